@@ -1,0 +1,32 @@
+"""Strain readings in, a verified number on a microcontroller out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from strainforge.errors import StrainforgeError
+
+if TYPE_CHECKING:
+    from strainforge.codegen.exporting import export
+    from strainforge.data.reader import read_table
+    from strainforge.graph.convert import convert
+    from strainforge.graph.model import Model
+    from strainforge.graph.modelfile import load
+    from strainforge.training.train import train
+
+__all__ = ["Model", "StrainforgeError", "convert", "export", "load", "read_table", "train"]
+
+# Imported on first use: scikit-learn alone takes a second, and most commands never need it.
+_HOMES = {
+    "Model": "graph.model",
+    "convert": "graph.convert",
+    "export": "codegen.exporting",
+    "load": "graph.modelfile",
+    "read_table": "data.reader",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'strainforge' has no attribute {name!r}")
+    return getattr(import_module(f"strainforge.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""From a Model to verified C: passes, then one template per operation."""

@@ -1,0 +1,1 @@
+"""Tables, acquisition formats, finite-element results and failure criteria."""

@@ -1,0 +1,1 @@
+"""The Model, its operations, lowering from estimators, and the model file."""

@@ -1,0 +1,72 @@
+"""The inputs that a model was trained and verified on.
+
+Both tests here are defined on float32 inputs and in integers, so that the device reaches the
+same verdict on every reading, however close to the boundary.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strainforge.graph.ops import Array, Frozen
+
+MARGIN = 0.05  # of each input's span: room for noise at the ends of the trained range
+OVERLOAD_REACH = 1e9  # times the trained load; its square still fits float32 with room to spare
+READING_BITS = 12
+DIRECTION_BITS = 14
+WIDEST_ANGLE = 1.0  # radians; 1 / cos must stay below 2 to fit int16
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns(Frozen):
+    """Cones around the strain patterns seen in training, widened at low load by the noise.
+
+    With u = x * scale, a reading is familiar if for some direction d and its angle,
+    u·d / cos(angle) >= sqrt(|u|² - 1). So any |u| <= 1 is familiar: that is the noise floor.
+    """
+
+    scale: Array  # (inputs,)
+    directions: Array  # (patterns, inputs), of unit length
+    angles: Array  # (patterns,), at most WIDEST_ANGLE
+
+    def table(self) -> NDArray[np.int16]:
+        widened = self.directions / np.cos(np.minimum(self.angles, WIDEST_ANGLE))[:, None]
+        return np.rint(widened * 2**DIRECTION_BITS).astype(np.int16)
+
+    def contains(self, x: Array) -> NDArray[np.bool_]:
+        u = x.astype(np.float32) * self.scale.astype(np.float32)
+        exponent = np.maximum(np.frexp(np.abs(u).max(axis=1))[1], 0)
+        gain = np.ldexp(1.0, READING_BITS - exponent)
+        reading = np.trunc(u * gain[:, None])
+        best = (reading @ self.table().T).max(axis=1, initial=0).astype(np.int64)
+        excess = (np.sum(reading**2, axis=1) - np.floor(gain) ** 2).astype(np.int64)
+        return best**2 >= excess * 4**DIRECTION_BITS
+
+
+@dataclass(frozen=True, eq=False)
+class Envelope(Frozen):
+    low: Array  # (inputs,), compared as float32
+    high: Array
+    patterns: Patterns | None = None
+
+    @classmethod
+    def around(cls, x: Array) -> "Envelope":
+        margin = MARGIN * np.ptp(x, axis=0)
+        return cls(x.min(axis=0) - margin, x.max(axis=0) + margin)
+
+    @classmethod
+    def at_any_load(cls, scale: Array, patterns: Patterns | None = None) -> "Envelope":
+        """For a model that is one LoadScaling with this scale."""
+        return cls(-OVERLOAD_REACH / scale, OVERLOAD_REACH / scale, patterns)
+
+    def limits(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        return self.low.astype(np.float32), self.high.astype(np.float32)
+
+    def contains(self, x: Array) -> NDArray[np.bool_]:
+        low, high = self.limits()
+        reading = x.astype(np.float32)
+        inside = np.all((reading >= low) & (reading <= high), axis=1)
+        if self.patterns is not None:
+            inside[inside] = self.patterns.contains(x[inside])
+        return inside

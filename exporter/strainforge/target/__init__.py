@@ -1,0 +1,1 @@
+"""Boards, the compiler driver, CPU emulation and the cycle estimate."""

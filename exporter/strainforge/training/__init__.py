@@ -1,0 +1,1 @@
+"""Recipes, search, the comparison study, shrinking and gauge selection."""

@@ -1,0 +1,3 @@
+from strainforge_host.cli import main
+
+raise SystemExit(main())

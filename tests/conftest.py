@@ -1,0 +1,62 @@
+"""Fixtures for every test, and the rule that CI may not skip for want of a tool."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+# Test workers already fill the cores, so threads inside each only get in the way.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+
+from strainforge_host.cli import main
+
+ROOT = Path(__file__).parents[1]
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a strainforge command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def need():
+    """need("ccx") gives a program's path. Without it a test skips, and in CI it fails."""
+
+    def find(program):
+        path = shutil.which(program)
+        if path is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def panel():
+    """The folder of the bundled panel tables."""
+    return ROOT / "host/strainforge_host/panel"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Other people's data sets, which are read from beside the checkout and never committed."""
+    folder = ROOT.parent / "shared/data"
+    if not folder.is_dir():
+        pytest.skip("the measured data sets are not beside this checkout")
+    return folder
