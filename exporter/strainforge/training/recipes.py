@@ -1,0 +1,94 @@
+"""A recipe: a family of estimators with the settings to search, and how one of them is fitted."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import get_tags
+
+from strainforge.graph.lowering import lower
+from strainforge.graph.ops import Affine, Array, Chain, Parallel, run
+from strainforge.models.proportional import LoadProportionalRegressor, fit_weighted
+from strainforge.training.samples import Samples
+
+Settings = dict[str, Any]  # JSON values
+
+
+@dataclass(frozen=True)
+class LogRange:
+    """A setting that the Bayesian search draws on a log scale; whole if both ends are int."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    summary: str
+    # build(data, seed, **settings) gives an unfitted estimator that `lower` knows. `data` is the
+    # Samples that it will be fitted to, with inputs and targets standardised.
+    build: Callable[..., Any]
+    space: Mapping[str, Sequence[Any] | LogRange] = field(default_factory=dict)
+    trials: int | None = None  # of a Bayesian search; None tries every combination in `space`
+    max_rows: int = 5000  # in one fit, noisy copies included; a longer table is thinned
+    copies: int = 1  # noisy copies of each row, as far as max_rows allows
+    proportional: bool = False  # fit the strain pattern, and scale the answer by the load
+
+    def fit(self, settings: Settings, samples: Samples, noise: float = 0, seed: int = 0) -> Chain:
+        """Operations that map raw inputs to raw targets."""
+        rng = np.random.default_rng(seed)
+        data = samples.thinned(self.max_rows, rng)
+        data = data.noisy(noise, min(self.copies, self.max_rows // len(data)), rng)
+        estimator: Any = _Standardised(self.build, settings, seed)
+        if self.proportional:
+            estimator = LoadProportionalRegressor(estimator)
+        with warnings.catch_warnings():
+            # Iterations are capped on purpose, and the held-out score judges the outcome.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            return lower(estimator.fit(data.x, data.y, sample_weight=data.weights))
+
+
+class _Standardised(RegressorMixin, BaseEstimator):
+    """Scales inputs and targets, and fits one estimator a target where it cannot take several."""
+
+    def __init__(self, build: Callable[..., Any], settings: Settings, seed: int) -> None:
+        self.build = build
+        self.settings = settings
+        self.seed = seed
+
+    def fit(self, X: Array, y: Array, sample_weight: Array) -> "_Standardised":
+        weights = sample_weight / sample_weight.mean()
+        (x_mean, x_spread), (y_mean, y_spread) = _moments(X, weights), _moments(y, weights)
+        scale = Affine.scaling(1 / x_spread, -x_mean / x_spread)
+        body = self._fit_scaled(scale(X), (y - y_mean) / y_spread, weights)
+        self.ops_ = (scale, *body, Affine.scaling(y_spread, y_mean))
+        return self
+
+    def predict(self, X: Array) -> Array:
+        return run(self.ops_, X)
+
+    def _fit_scaled(self, x: Array, y: Array, weights: Array) -> Chain:
+        estimator = self.build(Samples.of(x, y, weights), self.seed, **self.settings)
+        if y.shape[1] == 1:
+            return lower(fit_weighted(estimator, x, y[:, 0], weights))
+        if get_tags(estimator).target_tags.multi_output:
+            return lower(fit_weighted(estimator, x, y, weights))
+        return (Parallel(tuple(self._fit_scaled(x, target[:, None], weights) for target in y.T)),)
+
+
+@lower.register
+def _lower_standardised(estimator: _Standardised) -> Chain:
+    return estimator.ops_
+
+
+def _moments(values: Array, weights: Array) -> tuple[Array, Array]:
+    """Mean and standard deviation of each column. A flat column is left at its own scale."""
+    mean = np.average(values, axis=0, weights=weights)
+    spread = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weights))
+    size = np.abs(mean)
+    return mean, np.where(spread > 1e-9 * size, spread, np.where(size > 0, size, 1.0))
