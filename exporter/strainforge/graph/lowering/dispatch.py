@@ -1,0 +1,66 @@
+"""The `lower` function that estimators register with, and what their lowerings share."""
+
+import warnings
+from collections.abc import Sequence
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from strainforge.errors import StrainforgeError
+from strainforge.graph.ops import Affine, Array, Chain, Parallel
+
+SUPPORTED = (
+    "SVR and NuSVR, KernelRidge, GaussianProcessRegressor, linear models, MLPRegressor, decision "
+    "trees, random forests, extra trees, bagging, gradient boosting and its histogram form, and "
+    "those of strainforge.models; also inside a Pipeline (with StandardScaler, MinMaxScaler, "
+    "MaxAbsScaler, RobustScaler, PCA or a feature selector), TransformedTargetRegressor, "
+    "MultiOutputRegressor, VotingRegressor or a fitted search"
+)
+
+
+@singledispatch
+def lower(estimator: Any) -> Chain:
+    """The operations that compute a fitted estimator's `predict`, or its `transform`."""
+    if hasattr(estimator, "best_estimator_"):  # searches share no public base class
+        return lower(estimator.best_estimator_)
+    if getattr(estimator, "refit", True) is False:
+        raise unsupported(estimator, "with refit=False", "searches with refit=True")
+    raise unsupported(estimator)
+
+
+def unsupported(estimator: Any, setting: str = "", supported: str = SUPPORTED) -> StrainforgeError:
+    subject = f"{type(estimator).__name__} {setting}".strip()
+    return StrainforgeError(f"Cannot convert {subject}. Supported: {supported}.")
+
+
+def predictions(estimator: Any, x: Array) -> Array:
+    """The estimator's own answers, as (rows, outputs)."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        return np.asarray(estimator.predict(x), np.float64).reshape(len(x), -1)
+
+
+def dense(matrix: Any) -> Array:
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, np.float64)
+
+
+def selection(columns: ArrayLike, n_inputs: int) -> Affine:
+    rows = np.eye(n_inputs)[np.asarray(columns)]
+    return Affine(rows, np.zeros(len(rows)))
+
+
+def constant(values: ArrayLike, n_inputs: int) -> Affine:
+    bias = np.ravel(values)
+    return Affine(np.zeros((len(bias), n_inputs)), bias)
+
+
+def weighted_sum(chains: Sequence[Chain], weights: ArrayLike, n_outputs: int) -> Chain:
+    mix = Affine(np.kron(np.atleast_2d(weights), np.eye(n_outputs)), np.zeros(n_outputs))
+    return (*side_by_side(chains), mix)
+
+
+def side_by_side(chains: Sequence[Chain]) -> Chain:
+    return chains[0] if len(chains) == 1 else (Parallel(tuple(chains)),)

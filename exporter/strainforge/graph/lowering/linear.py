@@ -1,0 +1,65 @@
+"""Linear models, and networks, which are linear models with activations between them."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import linear_model
+from sklearn.base import RegressorMixin
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.dummy import DummyRegressor
+from sklearn.neural_network import MLPRegressor
+from sklearn.svm import LinearSVR
+
+from strainforge.graph.lowering.dispatch import constant, dense, lower, predictions
+from strainforge.graph.ops import Activation, Affine, Chain, Op
+
+
+def _lower_linear(model: Any) -> Chain:
+    weights = np.atleast_2d(dense(model.coef_))
+    return (Affine(weights, np.broadcast_to(model.intercept_, len(weights))),)
+
+
+for _name in linear_model.__all__:  # their common base class is private
+    _kind = getattr(linear_model, _name)
+    if isinstance(_kind, type) and issubclass(_kind, RegressorMixin):
+        lower.register(_kind, _lower_linear)
+lower.register(LinearSVR, _lower_linear)
+
+
+@lower.register(linear_model.PoissonRegressor)
+@lower.register(linear_model.GammaRegressor)
+def _lower_log_link(model: Any) -> Chain:
+    return (*_lower_linear(model), Activation("exp"))
+
+
+@lower.register
+def _lower_tweedie(model: linear_model.TweedieRegressor) -> Chain:
+    logarithmic = model.link == "log" or (model.link == "auto" and model.power > 0)
+    return _lower_log_link(model) if logarithmic else _lower_linear(model)
+
+
+@lower.register
+def _lower_ransac(model: linear_model.RANSACRegressor) -> Chain:
+    return lower(model.estimator_)
+
+
+@lower.register
+def _lower_pls(model: PLSRegression) -> Chain:
+    # Its intercept_ is for centred inputs, and the centre is private.
+    return (Affine(model.coef_, predictions(model, np.zeros((1, model.n_features_in_)))[0]),)
+
+
+@lower.register
+def _lower_dummy(model: DummyRegressor) -> Chain:
+    return (constant(model.constant_, model.n_features_in_),)
+
+
+@lower.register
+def _lower_mlp(network: MLPRegressor) -> Chain:
+    functions = [network.activation] * (len(network.coefs_) - 1) + [network.out_activation_]
+    ops: list[Op] = []
+    for weights, bias, function in zip(network.coefs_, network.intercepts_, functions, strict=True):
+        ops.append(Affine(weights.T, bias))
+        if function != "identity":
+            ops.append(Activation(function))
+    return tuple(ops)

@@ -1,0 +1,115 @@
+"""Decision trees and their ensembles."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.dummy import DummyRegressor
+from sklearn.tree import DecisionTreeRegressor
+
+from strainforge.graph.lowering.dispatch import (
+    lower,
+    predictions,
+    selection,
+    unsupported,
+    weighted_sum,
+)
+from strainforge.graph.ops import Activation, Affine, Array, Chain, Indices
+from strainforge.graph.trees import LEAF, TreeSum
+
+# A split that only sets missing values apart has an infinite threshold.
+_LARGEST = float(np.nextafter(np.finfo(np.float32).max, np.float32(0)))
+_ROOT = np.zeros(1, np.int32)
+
+
+@lower.register
+def _lower_tree(tree: DecisionTreeRegressor) -> Chain:
+    return (_tree(tree),)
+
+
+@lower.register(ensemble.RandomForestRegressor)
+@lower.register(ensemble.ExtraTreesRegressor)
+def _lower_forest(forest: Any) -> Chain:
+    return (_joined([_tree(tree) for tree in forest.estimators_], 1 / len(forest.estimators_)),)
+
+
+@lower.register
+def _lower_bagging(bag: ensemble.BaggingRegressor) -> Chain:
+    members = list(zip(bag.estimators_, bag.estimators_features_, strict=True))
+    if isinstance(bag.estimator_, DecisionTreeRegressor):
+        return (_joined([_tree(tree, columns) for tree, columns in members], 1 / len(members)),)
+    chains = [(selection(columns, bag.n_features_in_), *lower(one)) for one, columns in members]
+    n_outputs = predictions(bag, np.zeros((1, bag.n_features_in_))).shape[1]
+    return weighted_sum(chains, np.full(len(chains), 1 / len(chains)), n_outputs)
+
+
+@lower.register
+def _lower_boosting(booster: ensemble.GradientBoostingRegressor) -> Chain:
+    trees = _joined([_tree(tree) for tree in booster.estimators_[:, 0]], booster.learning_rate)
+    if booster.init_ == "zero":
+        return (trees,)
+    if isinstance(booster.init_, DummyRegressor):
+        return (trees, Affine.scaling(1.0, booster.init_.constant_.ravel()))
+    return weighted_sum([lower(booster.init_), (trees,)], [1.0, 1.0], 1)
+
+
+@lower.register
+def _lower_histogram_boosting(booster: ensemble.HistGradientBoostingRegressor) -> Chain:
+    if booster.is_categorical_ is not None and booster.is_categorical_.any():
+        raise unsupported(booster, "with categorical features", "numeric features")
+    # The one private attribute that strainforge reads: scikit-learn publishes these trees in no
+    # other way. convert() checks the result against predict, so a change here cannot pass unseen.
+    trees = _joined([_histogram_tree(stage[0].nodes) for stage in booster._predictors], 1.0)
+    origin = np.zeros((1, booster.n_features_in_))
+    answer = predictions(booster, origin)[0]
+    if booster.loss in ("poisson", "gamma"):
+        return (trees, Affine.scaling(1.0, np.log(answer) - trees(origin)[0]), Activation("exp"))
+    return (trees, Affine.scaling(1.0, answer - trees(origin)[0]))
+
+
+def _tree(estimator: DecisionTreeRegressor, columns: Indices | None = None) -> TreeSum:
+    tree = estimator.tree_
+    leaf = tree.children_left < 0
+    feature = tree.feature if columns is None else columns[np.maximum(tree.feature, 0)]
+    return TreeSum(
+        _ROOT,
+        np.where(leaf, LEAF, feature),
+        np.where(leaf, 0.0, _before_rounding(tree.threshold)),
+        tree.children_left,
+        tree.children_right,
+        tree.value[:, :, 0],
+    )
+
+
+def _before_rounding(threshold: Array) -> Array:
+    """The t for which x <= t exactly when float32(x) <= threshold, which is scikit-learn's test."""
+    threshold = np.clip(threshold, -_LARGEST, _LARGEST)
+    nearest = threshold.astype(np.float32)
+    below = np.where(nearest > threshold, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+    halfway = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
+    return np.where(halfway.astype(np.float32) == below, halfway, np.nextafter(halfway, -np.inf))
+
+
+def _histogram_tree(nodes: Any) -> TreeSum:
+    """These trees compare in float64 already."""
+    leaf = nodes["is_leaf"] != 0
+    return TreeSum(
+        _ROOT,
+        np.where(leaf, LEAF, nodes["feature_idx"]),
+        np.where(leaf, 0.0, np.clip(nodes["num_threshold"], -_LARGEST, _LARGEST)),
+        np.where(leaf, LEAF, nodes["left"].astype(np.int32)),
+        np.where(leaf, LEAF, nodes["right"].astype(np.int32)),
+        nodes["value"][:, None],
+    )
+
+
+def _joined(trees: Sequence[TreeSum], gain: float) -> TreeSum:
+    sizes = [len(tree.feature) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+    feature, threshold, left, right, value = (
+        np.concatenate([getattr(tree, part) for tree in trees])
+        for part in ("feature", "threshold", "left", "right", "value")
+    )
+    shift = np.where(feature == LEAF, 0, np.repeat(roots, sizes))
+    return TreeSum(roots, feature, threshold, left + shift, right + shift, gain * value)
