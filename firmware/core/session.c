@@ -1,0 +1,142 @@
+#include "session.h"
+
+#include "frame.h"
+#include "protocol.h"
+
+#ifndef BOARD_ID
+#error "Define BOARD_ID as the board's id, in quotes."
+#endif
+
+static const port_info_t *port;
+static bool greeted;
+static frame_reader_t reader;
+
+static union {
+    request_t packet;
+    uint8_t bytes[sizeof(request_t) + FRAME_CRC_SIZE];
+} request;
+
+static reply_t reply;
+
+/* A request that comes twice is carried out once: its reply is kept, and sent again. */
+static struct {
+    uint16_t sequence;
+    uint32_t request_crc;
+    size_t size;
+    uint8_t frame[FRAME_SIZE(sizeof(reply_t))];
+} last;
+
+static void copy_text(char *field, size_t size, const char *text)
+{
+    for (size_t i = 0; i < size; i++) {
+        field[i] = *text;
+        text += *text != '\0'; /* staying on the terminator pads with zeros */
+    }
+}
+
+static size_t hello(void)
+{
+    hello_reply_t *out = &reply.hello;
+    out->clock_hz = port->clock_hz;
+    out->tick_hz = port->tick_hz;
+    out->boot_id = port->boot_id;
+    out->fault_pc = port->fault_pc;
+    out->fault_status = port->fault_status;
+    out->tolerance = MODEL_TOLERANCE;
+    out->n_inputs = MODEL_N_INPUTS;
+    out->n_outputs = MODEL_N_OUTPUTS;
+    out->reset = (uint8_t)port->reset;
+    out->ticks_estimated = port->ticks_estimated;
+    copy_text(out->model_hash, sizeof out->model_hash, MODEL_MODEL_HASH);
+    copy_text(out->board, sizeof out->board, BOARD_ID);
+    greeted = true;
+    return sizeof *out;
+}
+
+static size_t predict(void)
+{
+    predict_reply_t *out = &reply.predict;
+    const uint32_t start = port_ticks();
+    out->status = model_predict(request.packet.predict.inputs, out->outputs);
+    out->ticks = port_ticks() - start;
+    return sizeof *out;
+}
+
+typedef struct {
+    uint8_t type;
+    uint16_t request_size;
+    size_t (*carry_out)(void); /* fills `reply` after its header, and gives its size */
+} command_t;
+
+static const command_t commands[] = {
+    {PACKET_HELLO, sizeof(header_t), hello},
+    {PACKET_PREDICT, sizeof(predict_request_t), predict},
+};
+
+static const command_t *find_command(uint8_t type, size_t size)
+{
+    for (size_t i = 0; i < sizeof commands / sizeof commands[0]; i++) {
+        if (commands[i].type == type && commands[i].request_size == size) {
+            return &commands[i];
+        }
+    }
+    return NULL;
+}
+
+/* Has its own buffer, because the kept reply may yet be asked for. */
+static void refuse(uint16_t sequence, refusal_t reason)
+{
+    const refusal_reply_t refusal = {{PROTOCOL_VERSION, PACKET_REFUSAL, sequence}, reason};
+    uint8_t frame[FRAME_SIZE(sizeof refusal)];
+    port_write(frame, frame_encode(frame, &refusal, sizeof refusal));
+}
+
+static void carry_out_once(const command_t *command, uint16_t sequence)
+{
+    if (!greeted || sequence != last.sequence || reader.packet_crc != last.request_crc) {
+        const size_t size = command->carry_out();
+        reply.header.version = PROTOCOL_VERSION;
+        reply.header.type = (uint8_t)(command->type | PACKET_FROM_DEVICE);
+        reply.header.sequence = sequence;
+        last.sequence = sequence;
+        last.request_crc = reader.packet_crc;
+        last.size = frame_encode(last.frame, &reply, size);
+    }
+    port_write(last.frame, last.size);
+}
+
+static void answer(const header_t *header)
+{
+    if (header->type & PACKET_FROM_DEVICE) {
+        return; /* our own reply, echoed: answering it would never end */
+    }
+    const command_t *command = find_command(header->type, reader.packet_size);
+    if (header->version != PROTOCOL_VERSION) {
+        refuse(header->sequence, REFUSAL_VERSION);
+    } else if (!greeted && header->type != PACKET_HELLO) {
+        refuse(header->sequence, REFUSAL_NO_HELLO); /* which is how a host learns of a reset */
+    } else if (command == NULL) {
+        refuse(header->sequence, REFUSAL_UNKNOWN);
+    } else {
+        carry_out_once(command, header->sequence);
+    }
+}
+
+void session_start(const port_info_t *info)
+{
+    port = info;
+    greeted = false;
+    reader = (frame_reader_t){.buffer = request.bytes, .capacity = sizeof request.bytes};
+}
+
+void session_receive(const uint8_t *bytes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const frame_event_t event = frame_read(&reader, bytes[i]);
+        if (event == FRAME_PACKET) {
+            answer(&request.packet.header);
+        } else if (event == FRAME_DAMAGED) {
+            refuse(0u, REFUSAL_DAMAGED);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+/* The firmware as a POSIX program, for a Raspberry Pi or the user's own machine. */
+#define _XOPEN_SOURCE 700
+#define _DEFAULT_SOURCE  /* cfmakeraw and B115200, on Linux */
+#define _DARWIN_C_SOURCE /* and on macOS */
+
+#include "port.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <termios.h>
+#include <time.h>
+#include <unistd.h>
+
+#define TICK_HZ 100000000u /* fine enough for a 100 ns model, and 43 s to wrap */
+#define WRITE_PATIENCE_MS 100
+
+static const char usage[] =
+    "usage: %s [--emulated] [--until-eof] [UART]\n"
+    "Serves the strainforge protocol on UART (such as /dev/serial0) at 115200 baud, or else\n"
+    "on a new pseudo-terminal. The first line printed is the name of the port.\n"
+    "  --emulated   tell the host that times are estimates, as under qemu-user\n"
+    "  --until-eof  exit when standard input closes, and so with the parent process\n";
+
+static int line = -1;
+static int lifeline = -1; /* standard input with --until-eof; poll() skips a negative one */
+
+static void fail(const char *what, const char *name)
+{
+    fprintf(stderr, "Cannot %s %s: %s.\n", what, name, strerror(errno));
+    exit(2);
+}
+
+static int open_raw(const char *name)
+{
+    struct termios settings;
+    const int terminal = open(name, O_RDWR | O_NOCTTY | O_NONBLOCK);
+    if (terminal < 0 || tcgetattr(terminal, &settings) != 0) {
+        fail("open the serial port", name);
+    }
+    cfmakeraw(&settings);
+    settings.c_iflag &= ~(tcflag_t)IXOFF;
+    settings.c_cflag &= ~(tcflag_t)(CSTOPB | CRTSCTS);
+    settings.c_cflag |= CLOCAL | CREAD;
+    if (cfsetspeed(&settings, B115200) != 0 || tcsetattr(terminal, TCSANOW, &settings) != 0) {
+        fail("set 115200 baud on", name);
+    }
+    return terminal;
+}
+
+static const char *open_pseudo_terminal(void)
+{
+    line = posix_openpt(O_RDWR | O_NOCTTY);
+    if (line < 0 || grantpt(line) != 0 || unlockpt(line) != 0 ||
+        fcntl(line, F_SETFL, O_NONBLOCK) != 0) {
+        fail("create", "a pseudo-terminal");
+    }
+    const char *name = ptsname(line);
+    open_raw(name); /* never closed, so the line stays up between one host and the next */
+    return name;
+}
+
+static uint64_t nanoseconds(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+static bool is_transient(int error)
+{
+    return error == EAGAIN || error == EINTR;
+}
+
+uint32_t port_ticks(void)
+{
+    return (uint32_t)(nanoseconds(CLOCK_MONOTONIC) / (1000000000u / TICK_HZ));
+}
+
+size_t port_read(uint8_t *bytes, size_t capacity)
+{
+    const ssize_t count = read(line, bytes, capacity);
+    if (count < 0 && !is_transient(errno)) {
+        fail("read", "the serial port");
+    }
+    return count > 0 ? (size_t)count : 0u;
+}
+
+void port_write(const uint8_t *bytes, size_t count)
+{
+    struct pollfd room = {.fd = line, .events = POLLOUT};
+    while (count > 0u) {
+        const ssize_t written = write(line, bytes, count);
+        if (written >= 0) {
+            bytes += written;
+            count -= (size_t)written;
+        } else if (!is_transient(errno)) {
+            fail("write to", "the serial port");
+        } else if (poll(&room, 1, WRITE_PATIENCE_MS) == 0) {
+            return; /* nobody is reading: the bytes are lost, as they are on a wire */
+        }
+    }
+}
+
+void port_wait(void)
+{
+    struct pollfd watched[] = {{.fd = line, .events = POLLIN}, {.fd = lifeline, .events = POLLIN}};
+    char ignored;
+    poll(watched, 2, -1);
+    if (watched[1].revents != 0 && read(lifeline, &ignored, 1) <= 0) {
+        exit(0);
+    }
+    if (watched[0].revents & (POLLHUP | POLLERR)) {
+        errno = ENODEV;
+        fail("read", "the serial port");
+    }
+}
+
+void port_feed_watchdog(void)
+{
+    /* There is none: systemd restarts the program if it ends. */
+}
+
+int main(int argc, char **argv)
+{
+    port_info_t info = {.tick_hz = TICK_HZ, .boot_id = (uint32_t)nanoseconds(CLOCK_REALTIME)};
+    const char *name = NULL;
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "--emulated") == 0) {
+            info.ticks_estimated = true;
+        } else if (strcmp(argv[i], "--until-eof") == 0) {
+            lifeline = STDIN_FILENO;
+        } else if (argv[i][0] != '-' && name == NULL) {
+            name = argv[i];
+        } else {
+            fprintf(stderr, usage, argv[0]);
+            return 2;
+        }
+    }
+    if (name != NULL) {
+        line = open_raw(name);
+    } else {
+        name = open_pseudo_terminal();
+    }
+    puts(name);
+    fflush(stdout);
+    firmware_main(&info);
+    return 0;
+}

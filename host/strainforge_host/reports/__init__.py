@@ -1,0 +1,1 @@
+"""Self-contained HTML reports. Each has a module here and a template in templates/."""

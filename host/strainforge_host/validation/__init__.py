@@ -1,0 +1,1 @@
+"""Proof that a device answers as the Python reference does, in time."""

@@ -1,0 +1,1 @@
+"""The serial protocol: frames, messages, ports, and the link that retries."""

@@ -1,0 +1,74 @@
+"""The packets of docs/protocol.md."""
+
+import struct
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+VERSION = 1
+BAUD = 115200
+
+HELLO, PREDICT = 0x01, 0x02
+FROM_DEVICE = 0x80  # a reply's type is its request's, with this bit set
+REFUSAL = 0xFF
+
+HEADER = struct.Struct("<BBH")  # version, type, sequence
+HELLO_REPLY = struct.Struct("<5If3B?16s32s")
+PREDICT_REPLY = struct.Struct("<II")  # status, ticks; the outputs follow
+
+
+class Refusal(IntEnum):
+    DAMAGED = 1
+    VERSION = 2
+    NO_HELLO = 3
+    UNKNOWN = 4
+
+
+class Reset(IntEnum):
+    POWER = 0
+    WATCHDOG = 1
+    FAULT = 2
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """What a device says of itself in the handshake."""
+
+    clock_hz: int  # 0 under Linux, where the program cannot know it
+    tick_hz: int
+    boot_id: int
+    fault_pc: int
+    fault_status: int
+    tolerance: float  # the one its model was exported with, as a share of the output's range
+    n_inputs: int
+    n_outputs: int
+    reset: int  # a Reset: why its previous run ended
+    ticks_estimated: bool
+    model_hash: str
+    board: str
+
+    @classmethod
+    def unpack(cls, payload: bytes) -> "DeviceInfo":
+        *numbers, model_hash, board = HELLO_REPLY.unpack_from(payload)
+        numbers[5] = float(f"{numbers[5]:.6g}")  # the tolerance: 1e-4 again, after float32
+        return cls(*numbers, _text(model_hash), _text(board))  # type: ignore[call-arg]
+
+    @property
+    def crash(self) -> str | None:
+        """What ended the device's previous run, unless that was an ordinary reset."""
+        if self.reset == Reset.WATCHDOG:
+            return "a watchdog reset"
+        if self.reset == Reset.FAULT:
+            return f"a fault at PC 0x{self.fault_pc:08x} with status 0x{self.fault_status:08x}"
+        return None
+
+
+class Answer(NamedTuple):
+    outputs: tuple[float, ...]
+    status: int
+    latency: float  # seconds inside the model, by the device's own counter
+    round_trip: float  # seconds from first sending the request to its answer, by the host's clock
+
+
+def _text(field: bytes) -> str:
+    return "".join(filter(str.isprintable, field.decode("utf-8", "replace")))
