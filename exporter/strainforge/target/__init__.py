@@ -1,1 +1,1 @@
-"""Boards, the compiler driver, CPU emulation and the cycle estimate."""
+"""Boards, their compilers, and an emulator that runs and prices their machine code."""

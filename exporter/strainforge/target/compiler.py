@@ -1,0 +1,190 @@
+"""One driver for zig and gcc, for bare metal, static Linux and this computer."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from strainforge.errors import StrainforgeError
+from strainforge.target.boards import Board, load_board
+
+COMPILERS = ("zig", "gcc")
+C_DIR = Path(__file__).parent / "c"
+
+STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Wdouble-promotion", "-Werror")
+_ALWAYS = (
+    "-ffp-contract=off",  # the same bits on every core, and on a Cortex-M4 faster than VFMA
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-fomit-frame-pointer",
+    "-fno-unwind-tables",
+    "-fno-asynchronous-unwind-tables",
+    "-fno-sanitize=all",
+    "-g0",
+)
+_BARE = ("-ffreestanding", "-fbuiltin", "-fno-stack-protector", "-fno-pic")
+_MESSAGE_LINES = 30
+
+# By instruction set: (bare metal, under Linux).
+_ZIG_TARGETS = {
+    "thumb": ("thumb-freestanding-eabi{hf}", ""),
+    "arm": ("arm-freestanding-eabi{hf}", "arm-linux-musleabi{hf}"),
+    "aarch64": ("aarch64-freestanding-none", "aarch64-linux-musl"),
+    "native": ("", "native"),
+}
+_GCC_PROGRAMS = {
+    "thumb": ("arm-none-eabi-gcc", ""),
+    "arm": ("arm-none-eabi-gcc", "arm-linux-gnueabihf-gcc"),
+    "aarch64": ("aarch64-linux-gnu-gcc", "aarch64-linux-gnu-gcc"),
+    "native": ("", "gcc"),
+}
+
+
+class CompileError(StrainforgeError):
+    """The compiler or linker refused. `output` is all that it printed."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__("\n".join([message, *output.splitlines()[:_MESSAGE_LINES]]))
+        self.output = output
+
+
+def zig_program() -> str:
+    """The zig executable itself, which starts ten times sooner than `python -m ziglang`."""
+    package = find_spec("ziglang")
+    if package is None or package.origin is None:
+        raise StrainforgeError("The zig compiler is missing. Run: pip install ziglang")
+    return str(Path(package.origin).with_name("zig.exe" if os.name == "nt" else "zig"))
+
+
+class Compiler:
+    """Builds C for a board. With `bare`, a Pi's code is built to run with no Linux under it."""
+
+    def __init__(self, board: str | Path | Board, kind: str = "zig", *, bare: bool = False) -> None:
+        if kind not in COMPILERS:
+            raise StrainforgeError(f"There is no compiler {kind!r}. Use {' or '.join(COMPILERS)}.")
+        self.board, self.kind = load_board(board), kind
+        isa = self.board.core.isa
+        self.bare = isa == "thumb" or (bare and isa != "native")
+        self.command = self._zig() if kind == "zig" else self._gcc()
+        self.flags = (*_ALWAYS, *(_BARE if self.bare else ()))
+
+    def compile(
+        self,
+        source: Path,
+        output: Path,
+        *,
+        include: Sequence[Path] = (),
+        defines: Mapping[str, object] | None = None,
+        optimize: str = "-O2",
+        flags: Sequence[str] = (),
+        strict: bool = True,
+    ) -> Path:
+        """Compile one file to the object file `output`."""
+        self._run(
+            f"compile {source.name}",
+            optimize,
+            *self.flags,
+            *(STRICT if strict else ("-w",)),
+            *(f"-I{folder.absolute()}" for folder in include),
+            *(f"-D{name}={value}" for name, value in (defines or {}).items()),
+            *flags,
+            *("-c", source.absolute(), "-o", output.absolute()),
+        )
+        return output
+
+    def link(
+        self,
+        objects: Sequence[Path],
+        output: Path,
+        *,
+        script: Path | None = None,
+        entry: str | None = None,
+        flags: Sequence[str] = (),
+    ) -> Path:
+        """Link a program. On bare metal it gets run-time helpers, memcpy and memset; no libc."""
+        arguments: list[str | Path] = [
+            "-O2",  # zig keeps one build of its libraries for each level
+            *(path.absolute() for path in objects),
+            *(("-T", script.absolute()) if script else ()),
+            *((f"-Wl,-e,{entry}",) if entry else ()),
+            *("-o", output.absolute()),
+            *flags,
+        ]
+        if self.bare:
+            self._link_bare(output, [*arguments, "-nostdlib", "-static", "-Wl,--gc-sections"])
+        elif self.board.core.isa == "native":
+            self._run(f"link {output.name}", *arguments)
+        else:
+            self._run(f"link {output.name}", *arguments, "-static", "-Wl,--gc-sections")
+        return output
+
+    def shared_library(
+        self, sources: Sequence[Path], output: Path, *, flags: Sequence[str] = ()
+    ) -> Path:
+        """Build a library for ctypes. On Linux its few imports come from the running process."""
+        alone = ["-nostdlib", *self._no_runtime] if sys.platform == "linux" else []
+        arguments = ["-O2", *self.flags, "-fno-stack-protector", "-shared", "-fPIC", *alone]
+        self._run(f"build {output.name}", *arguments, *sources, *flags, "-o", output)
+        return output
+
+    @property
+    def _no_runtime(self) -> list[str]:
+        return ["-rtlib=none"] if self.kind == "zig" else []
+
+    def _link_bare(self, output: Path, arguments: Sequence[str | Path]) -> None:
+        # zig takes seconds to build its run-time library the first time, so try without it.
+        task = f"link {output.name}"
+        if self._links(task, *arguments, *self._no_runtime):
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            memory = self.compile(
+                C_DIR / "memory.c", Path(folder, "memory.o"), optimize="-Os", flags=["-fno-builtin"]
+            )
+            if not self._links(task, *arguments, memory, *self._no_runtime):
+                runtime = "-rtlib=compiler-rt" if self.kind == "zig" else "-lgcc"
+                self._run(task, *arguments, memory, runtime)
+
+    def _links(self, task: str, *arguments: str | Path) -> bool:
+        """False if the link fails only for want of a symbol."""
+        try:
+            self._run(task, *arguments)
+        except CompileError as error:
+            if "undefined" not in error.output:
+                raise
+            return False
+        return True
+
+    def _zig(self) -> tuple[str, ...]:
+        core = self.board.core
+        target = _ZIG_TARGETS[core.isa][not self.bare].format(hf="hf" if core.fpu else "")
+        return (zig_program(), "cc", "-target", target, f"-mcpu={core.zig_cpu}")
+
+    def _gcc(self) -> tuple[str, ...]:
+        core = self.board.core
+        name = _GCC_PROGRAMS[core.isa][not self.bare]
+        program = shutil.which(name)
+        if program is None:
+            raise StrainforgeError(
+                f"{name} is not installed. Install it, or use --compiler zig, which pip installed."
+            )
+        return (program, *core.gcc_flags)
+
+    def _run(self, task: str, *arguments: str | Path) -> None:
+        # zig's libraries go to its global cache, which it locks. Its local cache would keep a
+        # copy of every model ever compiled, so that one is thrown away.
+        with tempfile.TemporaryDirectory() as scratch:
+            done = subprocess.run(
+                [*self.command, *arguments],
+                env={**os.environ, "ZIG_LOCAL_CACHE_DIR": scratch, "LC_ALL": "C"},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                encoding="utf-8",
+                errors="replace",
+            )
+        if done.returncode != 0:
+            raise CompileError(f"{self.kind} could not {task} for {self.board.id}:", done.stdout)

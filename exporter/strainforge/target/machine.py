@@ -1,0 +1,98 @@
+"""An emulated core with a program loaded: Unicorn, set up alike for every board."""
+
+from dataclasses import dataclass
+
+import unicorn
+from unicorn import arm64_const, arm_const
+
+from strainforge.errors import StrainforgeError
+from strainforge.target.cores import Core
+from strainforge.target.elf import Program
+
+PAGE = 0x1000
+STACK_TOP, STACK_BYTES = 0x3F00_0000, 0x10_0000
+_RETURN = 0x8000  # a called function returns here, which ends the emulation
+
+
+class CrashError(StrainforgeError):
+    """The emulated code did something that the real core would fault on."""
+
+
+@dataclass(frozen=True)
+class _Registers:
+    pc: int
+    sp: int
+    lr: int
+    arguments: tuple[int, int]
+
+
+_ARM = _Registers(
+    arm_const.UC_ARM_REG_PC,
+    arm_const.UC_ARM_REG_SP,
+    arm_const.UC_ARM_REG_LR,
+    (arm_const.UC_ARM_REG_R0, arm_const.UC_ARM_REG_R1),
+)
+_ARM64 = _Registers(
+    arm64_const.UC_ARM64_REG_PC,
+    arm64_const.UC_ARM64_REG_SP,
+    arm64_const.UC_ARM64_REG_LR,
+    (arm64_const.UC_ARM64_REG_X0, arm64_const.UC_ARM64_REG_X1),
+)
+
+
+class Machine:
+    def __init__(self, core: Core, program: Program, stack_bytes: int = STACK_BYTES) -> None:
+        self.core, self.program = core, program
+        self.cpu = _power_on(core)
+        self._registers = _ARM64 if core.isa == "aarch64" else _ARM
+        self.map(_RETURN, PAGE, unicorn.UC_PROT_EXEC)
+        self.map(STACK_TOP - _whole_pages(stack_bytes), stack_bytes)
+        self._load(writable=False, access=unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
+        self._load(writable=True, access=unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
+
+    def map(
+        self, address: int, size: int, access: int = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
+    ) -> None:
+        self.cpu.mem_map(address, _whole_pages(size), access)
+
+    def call(self, function: int, *arguments: int) -> None:
+        """Run `function` on an empty stack until it returns, or until a hook stops the core."""
+        registers, cpu = self._registers, self.cpu
+        cpu.reg_write(registers.sp, STACK_TOP)
+        cpu.reg_write(registers.lr, _RETURN | (function & 1))
+        for register, argument in zip(registers.arguments, arguments, strict=False):
+            cpu.reg_write(register, argument)
+        try:
+            cpu.emu_start(function, _RETURN)
+        except unicorn.UcError as error:
+            place = self.program.describe(cpu.reg_read(registers.pc))
+            raise CrashError(
+                f"The code crashed on the emulated {self.core.name} near {place}: {error}."
+            ) from error
+
+    def _load(self, writable: bool, access: int) -> None:
+        sections = [section for section in self.program.sections if section.writable == writable]
+        if sections:
+            start = min(section.address for section in sections) // PAGE * PAGE
+            self.map(start, max(section.end for section in sections) - start, access)
+        for section in sections:
+            self.cpu.mem_write(section.address, section.data)
+
+
+def _whole_pages(size: int) -> int:
+    return max(1, -(-size // PAGE)) * PAGE
+
+
+def _power_on(core: Core) -> unicorn.Uc:
+    if core.isa == "aarch64":
+        cpu = unicorn.Uc(unicorn.UC_ARCH_ARM64, unicorn.UC_MODE_ARM)
+        cpu.ctl_set_cpu_model(getattr(arm64_const, f"UC_CPU_{core.unicorn_cpu}"))
+        return cpu
+    # Not UC_MODE_MCLASS: that makes the core a Cortex-M33, whichever model is asked for.
+    mode = unicorn.UC_MODE_THUMB if core.isa == "thumb" else unicorn.UC_MODE_ARM
+    cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, mode)
+    cpu.ctl_set_cpu_model(getattr(arm_const, f"UC_CPU_{core.unicorn_cpu}"))
+    if core.isa == "arm":  # switch the FPU on, as Linux would
+        cpu.reg_write(arm_const.UC_ARM_REG_C1_C0_2, 0xF << 20)
+        cpu.reg_write(arm_const.UC_ARM_REG_FPEXC, 1 << 30)
+    return cpu

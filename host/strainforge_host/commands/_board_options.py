@@ -1,0 +1,25 @@
+"""The options that choose a board and a compiler."""
+
+from argparse import ArgumentParser
+
+from strainforge.target.boards import DEFAULT_BOARD, board_ids
+from strainforge.target.compiler import COMPILERS
+
+
+def add_board(parser: ArgumentParser) -> None:
+    """`args.board` is then text for `load_board`."""
+    parser.add_argument(
+        "--board",
+        default=DEFAULT_BOARD,
+        metavar="B",
+        help=f"{', '.join(board_ids())}, or your own .json file (default: %(default)s)",
+    )
+
+
+def add_compiler(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--compiler",
+        choices=COMPILERS,
+        default="zig",
+        help="zig comes with strainforge; gcc must be on the PATH (default: %(default)s)",
+    )
