@@ -1,0 +1,199 @@
+"""A conversation with one device, which outlasts line noise, resets and a replugged cable."""
+
+import secrets
+import struct
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from strainforge.errors import StrainforgeError
+from strainforge_host.wire import messages
+from strainforge_host.wire.frames import FrameReader, encode_frame
+from strainforge_host.wire.line import Line, LinkError, Unplugged
+from strainforge_host.wire.messages import HEADER, Answer, DeviceInfo, Refusal
+
+if TYPE_CHECKING:
+    from strainforge.graph.model import Model
+
+__all__ = ["DEFAULT_TIMEOUT", "Link", "LinkError", "Mishaps"]
+
+DEFAULT_TIMEOUT = 5.0  # seconds: a board that resets when its port opens is back within this
+_RESEND_AFTER = 0.5  # seconds of silence; damage is seen and repaired without waiting for this
+_RECOVERIES = 3  # for one request: a device that falls over more often than this always will
+
+
+@dataclass
+class Mishaps:
+    """What the link has recovered from since the handshake."""
+
+    retries: int = 0  # requests sent again, for whatever reason
+    resets: int = 0
+    reconnects: int = 0
+    crashes: list[str] = field(default_factory=list)  # resets by a fault or by the watchdog
+
+
+class _Restarted(LinkError):
+    """The device has forgotten the handshake."""
+
+
+class Link:
+    """Opens a port and shakes hands. Raises LinkError once nothing more can be retried."""
+
+    def __init__(self, port: str, timeout: float = DEFAULT_TIMEOUT) -> None:
+        self.line, self.timeout = Line(port), timeout
+        self.mishaps = Mishaps()
+        self._reader = FrameReader()
+        self._sequence = secrets.randbits(16)  # so that a reply left from the last run is stale
+        self._resend_after = _RESEND_AFTER
+        try:
+            self.info = self._first_hello()
+        except BaseException:
+            self.close()
+            raise
+        self.mishaps = Mishaps()  # waiting for a board to boot is not a mishap
+        self._answer = struct.Struct(f"{messages.PREDICT_REPLY.format}{self.info.n_outputs}f")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.line.close()
+
+    def check_model(self, model: "Model") -> None:
+        if self.info.model_hash != model.digest:
+            raise LinkError(
+                f"The device on {self.line.name} runs another model: its hash is "
+                f"{self.info.model_hash}, and this model's is {model.digest}. "
+                "Flash this one with `strainforge flash`."
+            )
+
+    def predict(self, inputs: ArrayLike) -> Answer:
+        """The device's answer to one reading, which is sent as float32."""
+        reading = np.asarray(inputs, "<f4")
+        if reading.size != self.info.n_inputs:
+            raise StrainforgeError(
+                f"The reading has {reading.size} values. Give the device {self.info.n_inputs}."
+            )
+        started = perf_counter()
+        payload = self._request(messages.PREDICT, reading.tobytes())
+        round_trip = perf_counter() - started
+        if len(payload) != self._answer.size:
+            raise self._nonsense()
+        status, ticks, *outputs = self._answer.unpack(payload)
+        return Answer(tuple(outputs), status, ticks / self.info.tick_hz, round_trip)
+
+    def _first_hello(self) -> DeviceInfo:
+        try:
+            return self._hello()
+        except Unplugged:  # a USB board that resets when its port opens drops off the bus
+            self.line.reopen(self.timeout)
+            return self._hello()
+
+    def _hello(self) -> DeviceInfo:
+        payload = self._exchange(messages.HELLO, b"")
+        if len(payload) < messages.HELLO_REPLY.size:
+            raise self._nonsense()
+        info = DeviceInfo.unpack(payload)
+        if info.tick_hz == 0 or not 0 < info.tolerance < np.inf:
+            raise self._nonsense()
+        return info
+
+    def _request(self, kind: int, payload: bytes) -> bytes:
+        trouble: LinkError | None = None
+        for _ in range(1 + _RECOVERIES):
+            if isinstance(trouble, Unplugged):
+                self.line.reopen(self.timeout)
+                self.mishaps.reconnects += 1
+            try:
+                if trouble:
+                    self._rejoin(restarted=isinstance(trouble, _Restarted))
+                    self.mishaps.retries += 1
+                return self._exchange(kind, payload)
+            except (_Restarted, Unplugged) as error:
+                trouble = error
+        cause = f"keeps ending in {self.info.crash}" if self.info.crash else "keeps dropping out"
+        raise LinkError(
+            f"The device on {self.line.name} {cause} before it answers. "
+            "Check its power and cable, and flash it again."
+        ) from trouble
+
+    def _rejoin(self, restarted: bool) -> None:
+        before, now = self.info, self._hello()
+        if (now.model_hash, now.board) != (before.model_hash, before.board):
+            raise LinkError(
+                f"The device on {self.line.name} came back as a {now.board} with model "
+                f"{now.model_hash}, not {before.model_hash}. Do not flash or swap it in mid-run."
+            )
+        if restarted or now.boot_id != before.boot_id:
+            self.mishaps.resets += 1
+            self.mishaps.crashes += [now.crash] if now.crash else []
+        self.info = now
+
+    def _exchange(self, kind: int, payload: bytes) -> bytes:
+        """Send one request until its reply comes, always under the same sequence number."""
+        self._sequence = (self._sequence + 1) & 0xFFFF
+        frame = encode_frame(HEADER.pack(messages.VERSION, kind, self._sequence) + payload)
+        self.line.write(frame)
+        first_sent = last_sent = now = perf_counter()
+        heard = 0
+        while now < first_sent + self.timeout:
+            received = self.line.read(last_sent + self._resend_after - now)
+            heard += len(received)
+            reply, damage = self._sift(self._reader.feed(received), kind)
+            now = perf_counter()
+            if reply is not None:
+                # A slow model is not a lost request.
+                self._resend_after = max(_RESEND_AFTER, min(now - first_sent, self.timeout / 4) * 2)
+                return reply
+            if damage or now >= last_sent + self._resend_after:
+                self.line.write(frame)
+                last_sent = now
+                self.mishaps.retries += 1
+        raise self._no_answer(heard)
+
+    def _sift(self, packets: list[bytes | None], kind: int) -> tuple[bytes | None, bool]:
+        """The payload of the awaited reply if it is among these, and whether any was damaged."""
+        reply, damage = None, None in packets
+        for packet in filter(None, packets):
+            if len(packet) < HEADER.size:
+                continue
+            version, packet_kind, sequence = HEADER.unpack_from(packet)
+            payload = packet[HEADER.size :]
+            if version != messages.VERSION:
+                raise LinkError(
+                    f"The device on {self.line.name} speaks protocol version {version}, and this "
+                    f"strainforge speaks version {messages.VERSION}. Flash it again from here."
+                )
+            if packet_kind == kind | messages.FROM_DEVICE and sequence == self._sequence:
+                reply = payload
+            elif packet_kind == messages.REFUSAL:
+                reason = int.from_bytes(payload, "little")
+                if reason == Refusal.DAMAGED:
+                    damage = True
+                elif sequence == self._sequence:
+                    raise _Restarted() if reason == Refusal.NO_HELLO else self._nonsense()
+        return reply, damage
+
+    def _no_answer(self, heard: int) -> LinkError:
+        if heard == 0:
+            return LinkError(
+                f"The device on {self.line.name} is silent: no answer in {self.timeout:g} s. "
+                "Check that it has power, that it is flashed, and that this is its port."
+            )
+        return LinkError(
+            f"The device on {self.line.name} sent {heard} bytes in {self.timeout:g} s, but no "
+            f"valid answer. Check that it runs strainforge's firmware, at {messages.BAUD} baud, "
+            "on sound wiring."
+        )
+
+    def _nonsense(self) -> LinkError:
+        return LinkError(
+            f"The device on {self.line.name} does not follow the protocol. "
+            "Flash it again with `strainforge flash`."
+        )
