@@ -1,0 +1,94 @@
+"""Text cells to numbers, with a decimal point or a decimal comma."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from strainforge.graph.ops import Array
+
+# Three digits after the mark: 1,234 is a little over one, or over a thousand.
+AMBIGUOUS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+MISSING = frozenset(
+    {"", "-", "--", "---", "nan", "-nan", "na", "n/a", "n.a.", "null", "none"}
+    | {"#n/a", "#nv", "#div/0!", "#value!", "#wert!", "#num!", "#ref!"}
+)
+_NUMBER = re.compile(r"[+\-−–]?(inf|[.,]?\d[\d.,'’\u00a0\u202f]*(e[+\-−]?\d+)?)", re.I)
+_OTHER_MARK = {".": ",", ",": "."}
+_EVIDENCE_ROWS = 1000
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    return not is_number(cell) and cell.casefold() not in MISSING
+
+
+class NumberReader:
+    """Reads the cells of one file, learning its decimal mark from cells that leave no doubt."""
+
+    def __init__(self, mark: str | None = None, usual: str | None = ".") -> None:
+        """`mark` is the decimal mark if it is known, and `usual` the one to assume until then."""
+        self.marks = [mark] if mark else []  # those that the file has shown, the commoner first
+        self.usual = usual
+
+    def read(self, cells: Sequence[pl.Series]) -> list[tuple[Array, pl.Series | None]]:
+        """For each column its numbers, and the cells that are neither a number nor missing."""
+        spread = [column.gather_every(1 + len(column) // _EVIDENCE_ROWS) for column in cells]
+        self.marks = self.marks or _marks_shown(spread) or _marks_shown(cells)
+        return [self._read_column(column) for column in cells]
+
+    def _read_column(self, cells: pl.Series) -> tuple[Array, pl.Series | None]:
+        mark = self.marks[0] if self.marks else self.usual
+        plain = cells
+        if mark != ".":  # a point may be a thousands separator here, so it takes the slow path
+            plain = cells.set(cells.str.contains(".", literal=True), None)
+        if mark == ",":
+            plain = plain.str.replace(",", ".", literal=True)
+        values = plain.cast(pl.Float64, strict=False)
+        if not values.has_nulls():
+            return values.to_numpy(), None
+
+        odd = values.is_null().arg_true()
+        rest = cells.gather(odd).fill_null("").str.strip_chars()
+        recovered = self._read_odd(rest, mark)
+        words = recovered.is_null() & ~rest.str.to_lowercase().is_in(sorted(MISSING))
+        text = None
+        if words.any():
+            text = cells.clear(len(cells)).scatter(odd.filter(words), rest.filter(words))
+        return values.scatter(odd, recovered).to_numpy(), text
+
+    def _read_odd(self, cells: pl.Series, mark: str | None) -> pl.Series:
+        """Cells with a typographic minus, thousands separators or the file's other mark."""
+        cell = pl.col("cell")
+        bare = cell.str.replace_all(",", ".", literal=True)
+        ambiguous = cell.str.contains(f"^{AMBIGUOUS}$")
+        doubtful = ambiguous & ~cell.str.contains(mark, literal=True) if mark else ambiguous
+        thousands = cell.str.replace("[.,]", "") if len(self.marks) == 1 else pl.lit(None)
+        number = (
+            pl.when(doubtful)
+            .then(thousands)
+            .when(cell.str.contains(_grouped(".")) & ~ambiguous)
+            .then(cell.str.replace_all("[,'’ ]", ""))
+            .when(cell.str.contains(_grouped(",")) & ~ambiguous)
+            .then(cell.str.replace_all("[.'’ ]", "").str.replace(",", ".", literal=True))
+            .otherwise(bare)
+        )
+        tidy = cells.str.normalize("NFKC").str.replace_all("[−–]", "-")
+        return tidy.to_frame("cell").select(number.cast(pl.Float64, strict=False)).to_series()
+
+
+def _grouped(mark: str) -> str:
+    return rf"^[+-]?[1-9]\d{{0,2}}([{_OTHER_MARK[mark]}'’ ]\d{{3}})+([{mark}]\d*)?$"
+
+
+def _marks_shown(columns: Sequence[pl.Series]) -> list[str]:
+    cells = pl.concat(columns).str.strip_chars().str.strip_chars_start("+-−–")
+    cells = cells.filter(~cells.str.contains(f"^{AMBIGUOUS}$"))
+    counts = {
+        mark: cells.str.contains(rf"^[\d{other}'’\s]*[{mark}]\d+([eE][+-]?\d+)?$").sum()
+        for mark, other in _OTHER_MARK.items()
+    }
+    return sorted((mark for mark in counts if counts[mark]), key=lambda mark: -counts[mark])

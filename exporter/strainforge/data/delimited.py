@@ -1,0 +1,143 @@
+"""Text tables: CSV and TSV as people save them, and the body of the loggers' text formats."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import polars as pl
+from charset_normalizer import from_bytes
+
+from strainforge.data.cells import NumberReader, is_number
+from strainforge.data.grid import to_table
+from strainforge.data.layout import Layout, Rows, find_layout
+from strainforge.data.loggers import logger_layout
+from strainforge.data.table import Table
+from strainforge.errors import StrainforgeError
+
+HEAD_LINES = 400  # the header must end well within these
+BLOCK_CHARACTERS = 1 << 23
+LONGEST_LINE = 1 << 20
+# In order of preference: a decimal comma makes "," look like a separator, never the reverse.
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_UNIT_SEPARATOR = "\x1f"  # ASCII's own, which no cell holds
+
+
+def read_text(path: Path, decimal: str | None) -> Iterator[Table]:
+    with _open(path) as file:
+        try:
+            layout = _layout(path, file)
+            # Where semicolons are usual, so is 1.234 for a thousand and more.
+            usual = None if layout.separator == ";" else "."
+            numbers = NumberReader(decimal or layout.decimal, usual)
+            file.seek(0)
+            for _ in islice(_csv(iter(file.readline, ""), layout.separator), layout.start):
+                pass
+            row = layout.start + 1
+            for text in _blocks(file, layout):
+                cells = _cells(path, text, layout, row)
+                yield to_table(path, layout, cells, row, numbers)
+                row += len(cells[0])
+        except csv.Error as error:
+            raise _open_quote(path) from error
+
+
+def _open(path: Path) -> TextIO:
+    with path.open("rb") as file:
+        head = file.read(1 << 16)
+    match = from_bytes(_whole(head), cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=2).best()
+    if match is None or "\0" in str(match).rstrip("\0"):
+        raise StrainforgeError(
+            f"{path} is not a table that strainforge reads. Save it as CSV in UTF-8, or as "
+            "xlsx, Parquet, .mat or .tdms under that extension."
+        )
+    encoding = "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+    return path.open(encoding=encoding, errors="replace")
+
+
+def _whole(head: bytes) -> bytes:
+    """Without a last character that the cut may have split, and still of even length."""
+    end = len(head)
+    while end > 60_000 and head[end - 1] > 127:
+        end -= 2
+    return head[:end]
+
+
+def _layout(path: Path, file: TextIO) -> Layout:
+    lines = [line for _ in range(HEAD_LINES) if (line := file.readline(LONGEST_LINE))]
+    if not any(map(str.strip, lines)):
+        raise StrainforgeError(f"{path} is empty. Export the data again.")
+    if max(map(len, lines)) >= LONGEST_LINE:
+        raise StrainforgeError(f"{path} has a line of over 1 MB. Give a table, a reading a line.")
+    if layout := logger_layout(path, lines):
+        return layout
+    separator = max(_SEPARATORS, key=lambda mark: _fit(_rows(lines[-20:], mark)))
+    return find_layout(_rows(lines, separator), f"text with {_SEPARATORS[separator]}", separator)
+
+
+def _fit(rows: Rows) -> tuple[int, bool]:
+    """The right separator lays bare the most numbers."""
+    numbers = sum(is_number(cell) for row in rows if len(row) > 1 for cell in row)
+    return numbers, any(len(row) > 1 for row in rows)
+
+
+def _csv(lines: Iterator[str] | Sequence[str], separator: str) -> Iterator[list[str]]:
+    if separator == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _rows(lines: Sequence[str], separator: str) -> Rows:
+    return [[cell.strip() for cell in row] for row in _csv(lines, separator)]
+
+
+def _blocks(file: TextIO, layout: Layout) -> Iterator[str]:
+    """Whole rows, without the bare separators that a spreadsheet leaves below the last."""
+    text = _whole_rows(file)
+    while following := _whole_rows(file):
+        yield text
+        text = following
+    end = len(text.rstrip(f'{layout.separator}" \n\0\x1a'))  # a power cut leaves NULs, DOS a ^Z
+    if end:
+        yield text[:end] + text[end:].partition("\n")[0].rstrip("\0\x1a")
+
+
+def _whole_rows(file: TextIO) -> str:
+    text = file.read(BLOCK_CHARACTERS) + file.readline()
+    quotes = text.count('"')
+    for _ in range(20):  # finish a quoted cell that runs over several lines
+        if quotes % 2 == 0:
+            break
+        line = file.readline()
+        text, quotes = text + line, quotes + line.count('"')
+    return text
+
+
+def _cells(path: Path, text: str, layout: Layout, first_row: int) -> list[pl.Series]:
+    separator, width = layout.separator, len(layout.headings)
+    if '"' in text:
+        lines = pl.Series(list(map(_UNIT_SEPARATOR.join, _csv(io.StringIO(text), separator))))
+        swallowed = lines.filter(lines.str.contains("\n", literal=True))
+        if (swallowed.str.count_matches(rf"\d[{separator}]") >= max(width - 1, 2)).any():
+            raise _open_quote(path)
+        separator = _UNIT_SEPARATOR
+    else:
+        lines = pl.Series(text.removesuffix("\n").split("\n"))
+        if separator == " ":
+            lines = lines.str.strip_chars().str.replace_all(" {2,}", " ")
+    *cells, surplus = lines.str.splitn(separator, width + 1).struct.unnest().get_columns()
+    too_long = surplus.str.strip_chars(separator + " ").str.len_bytes() > 0
+    too_long &= ~cells[0].str.contains(layout.not_data or r"^\s*#")
+    if too_long.any():
+        raise StrainforgeError(
+            f"{path}, row {first_row + (too_long.arg_max() or 0)} has more cells than the "
+            f"{width} in the header. Name every column, and put quotes around any cell that "
+            f"holds a {layout.separator!r}."
+        )
+    return cells
+
+
+def _open_quote(path: Path) -> StrainforgeError:
+    return StrainforgeError(f'{path} has a quote (") that is never closed. Remove or close it.')

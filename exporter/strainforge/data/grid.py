@@ -1,0 +1,72 @@
+"""From a grid of text cells below a header to a Table: the part that text and xlsx share."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from strainforge.data import units
+from strainforge.data.cells import NumberReader
+from strainforge.data.layout import Layout
+from strainforge.data.table import Column, Table
+
+_SUMMARY = r"(?i)^(total|sum|summe|mean|average|mittelwert|min|max|minimum|maximum|std|stdev):?$"
+
+
+def to_table(
+    path: Path,
+    layout: Layout,
+    cells: Sequence[pl.Series],
+    first_row: int,
+    numbers: NumberReader,
+) -> Table:
+    """`cells` has one series for each heading, null where a row ended before that column."""
+    rows = np.arange(first_row, first_row + len(cells[0]))
+    parsed = numbers.read(cells)
+    kept = ~_not_data(layout, cells, [values for values, _ in parsed])
+    notes = []
+    if not kept.all():
+        rows, cells = rows[kept], [column.filter(kept) for column in cells]
+        parsed = numbers.read(cells)
+    if layout.full_width and (short := cells[layout.full_width - 1].is_null()).any():
+        # Nobody can tell which cell is gone, or whether the last one was cut in two.
+        parsed = numbers.read([column.set(short, None) for column in cells])
+        notes.append(
+            f"{path}: {short.sum()} row(s) with too few cells count as missing, "
+            f"the first at row {rows[short.arg_max()]}."
+        )
+    columns = []
+    for (values, text), heading, unit, interval in zip_longest(
+        parsed, layout.headings, layout.units[: len(parsed)], layout.intervals[: len(parsed)]
+    ):
+        name, own_unit = units.split_heading(heading)
+        columns.append(Column(name, values, unit or own_unit, text, interval, heading))
+    return Table(path, layout.format, tuple(columns), rows, notes)
+
+
+def _not_data(
+    layout: Layout, cells: Sequence[pl.Series], values: Sequence[NDArray]
+) -> NDArray[np.bool_]:
+    """Blank lines, comments, repeated headers, and a spreadsheet's totals."""
+    dropped = np.zeros(len(values[0]), bool)
+    suspects = np.flatnonzero(np.isnan(values[0]))
+    if not len(suspects):
+        return dropped
+    row = pl.DataFrame({str(i): column.gather(suspects) for i, column in enumerate(cells)})
+    first = pl.first().fill_null("").str.strip_chars()
+    tests = [first.str.contains(r"^(# |```)"), first.str.contains(layout.not_data or "^$a")]
+    if len(cells) > 1:  # in a single column, a blank line is a missing reading
+        tests.append(pl.nth(1).is_null())
+    if not np.isnan(values[0]).all():  # among labels, "max" could well be a load case
+        tests.append(first.str.contains(_SUMMARY))
+    for header in layout.header:
+        same = [
+            pl.nth(i).fill_null("").str.strip_chars().str.strip_chars_start("\ufeff") == cell
+            for i, cell in enumerate(header[: len(cells)])
+        ]
+        tests.append(pl.all_horizontal(same))
+    dropped[suspects] = row.select(pl.any_horizontal(tests)).to_series().to_numpy()
+    return dropped

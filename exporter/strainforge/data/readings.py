@@ -1,0 +1,64 @@
+"""A table's columns as a model wants them: in its order, in its units, and on its scale."""
+
+import numpy as np
+
+from strainforge.data import units
+from strainforge.data.table import Table
+from strainforge.errors import StrainforgeError
+from strainforge.graph.model import Model
+from strainforge.graph.ops import Array
+
+# Sizes, as a share of the model's largest input. An unloaded structure still shows its gauges'
+# noise, near 1e-3, and no overload reaches 2000; a mix-up of strain and microstrain is far outside.
+TOO_LARGE = 2e3
+ALL_TOO_SMALL = 1e-4
+ONE_TOO_SMALL = 1e-5  # stricter, since one gauge may lie near a neutral axis
+ROUNDING = 1e-11  # what is left of zero load in a simulation
+_FEW_READINGS = 10
+
+
+def model_inputs(table: Table, model: Model) -> Array:
+    """(rows, inputs) for `model`, NaN where missing."""
+    x = table.numbers(model.inputs, model.input_units)
+    if not table.any_scale:
+        _check_scale(table, model, x)
+    return x
+
+
+def model_targets(table: Table, model: Model) -> Array | None:
+    """(rows, outputs) of true values, or None unless the table has every output of `model`."""
+    if not all(map(table.has, model.outputs)):
+        return None
+    return table.numbers(model.outputs, model.output_units)
+
+
+def _check_scale(table: Table, model: Model, x: Array) -> None:
+    trained = np.abs(model.sample).max(axis=0)
+    levels, counts = np.array([_level(column) for column in x.T]).T
+    share = levels / np.where(trained > 0, trained, np.nan)
+    judged = share > ROUNDING
+    too_small = (share < ONE_TOO_SMALL) & (counts >= _FEW_READINGS)
+    too_small |= np.all(share[judged] < ALL_TOO_SMALL)
+    for i in np.flatnonzero(judged & (too_small | (share > TOO_LARGE))):
+        name, unit = model.inputs[i], model.input_units[i]
+        if units.factor(table.unit(name), unit):
+            continue  # both units are known, so the readings are as large as they look
+        cure = (
+            f"State the file's unit with --unit, as in --unit {'m/m' if share[i] < 1 else 'um/m'}"
+            if units.quantity(unit) == "strain"
+            else "Rescale the readings, or state the unit with --unit both here and in training"
+        )
+        raise StrainforgeError(
+            f"{table.path}, column {table.find(name)!r} reaches about {levels[i]:.3g}, but the "
+            f"model was trained on values up to {f'{trained[i]:.3g} {unit}'.strip()}. The scale "
+            f"looks wrong, as when strain is taken for microstrain or the reverse. {cure}. "
+            "If the readings are right, add --any-scale."
+        )
+
+
+def _level(column: Array) -> tuple[float, int]:
+    """How large a column's readings get, a few spikes aside, and how many are not zero."""
+    sizes = np.abs(column[np.isfinite(column) & (column != 0)])
+    if not len(sizes):
+        return 0.0, 0
+    return float(np.quantile(sizes, 0.95, method="lower")), len(sizes)

@@ -1,0 +1,81 @@
+"""The options of every command that reads a table."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from strainforge.data.reader import read_table, relabelled
+from strainforge.data.table import Table
+from strainforge.errors import StrainforgeError
+
+_DECIMAL_MARKS = {"point": ".", "comma": ","}
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the data")
+    group.add_argument(
+        "--map",
+        action="append",
+        default=[],
+        metavar="NAME=COLUMN",
+        help='use a column under another name, as in SG1="DMS_1 CH=4"; repeat for each',
+    )
+    group.add_argument(
+        "--unit",
+        action="append",
+        default=[],
+        metavar="[NAME=]UNIT",
+        help="a column's unit, such as um/m or m/m; without NAME, that of SG1, SG2, ...",
+    )
+    group.add_argument("--sheet", help="the sheet to read, if several hold data")
+    group.add_argument(
+        "--decimal",
+        choices=_DECIMAL_MARKS,
+        help="the decimal mark, for a file that has only numbers like 1,234",
+    )
+    group.add_argument(
+        "--any-scale",
+        action="store_true",
+        help="accept readings that are far off the scale of a model's training data",
+    )
+
+
+def open_table(path: str | Path, args: argparse.Namespace) -> Table:
+    return open_tables([path], args)[0]
+
+
+def open_tables(paths: Sequence[str | Path], args: argparse.Namespace) -> list[Table]:
+    """Read tables that share the options. Each --map must fit at least one of them."""
+    mapping = _mapping(args.map)
+    units = {name.strip(): unit for name, _, unit in (u.rpartition("=") for u in args.unit)}
+    decimal = _DECIMAL_MARKS.get(args.decimal)
+    tables = [read_table(path, sheet=args.sheet, decimal=decimal) for path in paths]
+    unused = {source for source in mapping.values() if not any(t.has(source) for t in tables)}
+    opened = []
+    for table in tables:
+        own = {name: old for name, old in mapping.items() if table.has(old) or old in unused}
+        opened.append(replace(relabelled(table, own, units), any_scale=args.any_scale))
+        for note in table.notes:
+            print(f"strainforge: note: {note}", file=sys.stderr)
+    return opened
+
+
+def refuse_to_overwrite(output: str | Path | None, *inputs: str | Path) -> None:
+    for path in map(Path, inputs):
+        if output is not None and Path(output).exists() and path.exists() and path.samefile(output):
+            raise StrainforgeError(f"{output} is an input. Choose another name for the output.")
+
+
+def _mapping(pairs: Sequence[str]) -> dict[str, str]:
+    mapping = {}
+    for pair in pairs:
+        name, _, source = (part.strip() for part in pair.partition("="))
+        if not name or not source or name in mapping:
+            raise StrainforgeError(
+                f"Cannot use --map {pair!r}. Give NAME=COLUMN, once for each name, "
+                'as in --map SG1="DMS_1 CH=4".'
+            )
+        mapping[name] = source
+    return mapping
