@@ -167,7 +167,7 @@ def _folded(name: str) -> str:
 
 
 def _squeezed(name: str) -> str:
-    return re.sub(r"[\s_]|(?<=\D)-", "", _folded(name))
+    return re.sub(r"[\s_]|(?<=\D)-|^'-?", "", _folded(name))
 
 
 def _same_series(first: str, second: str) -> bool:

@@ -1,0 +1,34 @@
+"""Writing a table, whole or not at all."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from strainforge.errors import StrainforgeError
+from strainforge.files import replacing
+
+_READ_ONLY_FORMATS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".mat", ".tdms", ".lvm", ".sfm"}
+_FORMULA = r"^([=+\-@\t\r])"  # a spreadsheet would run such a cell
+
+
+def write_table(path: str | Path, columns: Sequence[tuple[str, Any]]) -> None:
+    """Write named columns as Parquet or TSV if the extension says so, and otherwise as CSV."""
+    suffix = Path(path).suffix.lower()
+    if suffix in _READ_ONLY_FORMATS:
+        raise StrainforgeError(f"Cannot write {path}. End the name in .csv, .tsv or .parquet.")
+    for name, uses in Counter(name for name, _ in columns).items():
+        if uses > 1:
+            raise StrainforgeError(f"{path} would have two columns {name!r}. Rename one of them.")
+    frame = pl.DataFrame({str(i): values for i, (_, values) in enumerate(columns)})
+    names = pl.Series([name for name, _ in columns])
+    with replacing(path) as draft:
+        if suffix in (".parquet", ".pq"):
+            frame.columns = names.to_list()
+            frame.write_parquet(draft)
+        else:
+            frame = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
+            frame.columns = names.str.replace(_FORMULA, "'$1").to_list()
+            frame.write_csv(draft, separator="\t" if suffix == ".tsv" else ",")

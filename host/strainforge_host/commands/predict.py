@@ -1,0 +1,94 @@
+"""`strainforge predict`: a model's answer and status for every row of a table."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from strainforge.data.hampel import hampel
+from strainforge.data.readings import model_inputs
+from strainforge.data.table import Table
+from strainforge.data.writer import write_table
+from strainforge.errors import StrainforgeError
+from strainforge.graph.model import Status
+from strainforge.graph.modelfile import load
+from strainforge.graph.ops import Array
+from strainforge_host.cli import PASSED
+from strainforge_host.commands._table_options import (
+    add_table_options,
+    open_table,
+    refuse_to_overwrite,
+)
+
+_FLAGS = {
+    Status.INVALID: "have a missing or infinite input, and so no answer",
+    Status.OUTSIDE: "lie outside what the model was trained on; do not trust their answers",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="a model file")
+    parser.add_argument("data", type=Path, help="a table with the model's inputs")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        help="the table to write: a column for each target, and the status",
+    )
+    parser.add_argument(
+        "--upper", action="store_true", help="add each target's upper bound, as NAME_upper"
+    )
+    parser.add_argument(
+        "--hampel",
+        action="store_true",
+        help="take spikes out of the answers, keeping the originals as NAME_unfiltered",
+    )
+    add_table_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    refuse_to_overwrite(args.output, args.model, args.data)
+    model = load(args.model)
+    if args.upper and model.bound is None:
+        raise StrainforgeError(
+            f"{args.model} has no upper bound. Make the model with `strainforge train`, "
+            "or leave --upper out."
+        )
+    table = open_table(args.data, args)
+    y, status = model.evaluate(model_inputs(table, model))
+
+    def named(values: Array, suffix: str = "") -> list[tuple[str, Array]]:
+        return [(name + suffix, values[:, i]) for i, name in enumerate(model.outputs)]
+
+    answers = hampel(y) if args.hampel else y
+    columns = [*named(answers), ("status", status)]
+    if args.hampel:
+        columns += named(y, "_unfiltered")
+    if args.upper and model.bound:
+        columns += named(model.bound(np.fmax(y, answers)), "_upper")
+    write_table(args.output, columns)
+
+    print(f"Wrote {len(table):,} rows to {args.output}.")
+    for flag, meaning in _FLAGS.items():
+        if len(rows := table.rows[status == flag]):
+            print(f"{len(rows):,} with status {flag:d} {meaning}. The first is row {rows[0]}.")
+    if args.hampel:
+        for (name, before), after in zip(named(y), answers.T, strict=True):
+            _report_filter(table, name, before, after)
+    return PASSED
+
+
+def _report_filter(table: Table, name: str, before: Array, after: Array) -> None:
+    """No filter can tell a spike from a real, brief overload, so the user hears of the worst."""
+    print(f"The Hampel filter changed {np.count_nonzero(np.abs(after - before) > 0):,} of {name}.")
+    lowered = np.flatnonzero(np.abs(after) < np.abs(before))
+    if len(lowered):
+        worst = lowered[np.abs(before[lowered]).argmax()]
+        print(
+            f"strainforge: warning: the largest {name} that the filter took out is "
+            f"{before[worst]:.4g} (now {after[worst]:.4g}), at row {table.rows[worst]} of "
+            f"{table.path}. A brief overload looks like a spike: check {name}_unfiltered.",
+            file=sys.stderr,
+        )
