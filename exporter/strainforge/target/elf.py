@@ -1,6 +1,8 @@
 """What the emulator and the stack analysis need to know of a linked program."""
 
 import io
+from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -67,6 +69,25 @@ class Program:
                 start = address - section.address
                 return section.data[start : start + size]
         return b""
+
+    def stretches(self, start: int, end: int) -> Iterator[tuple[str, int, int]]:
+        """Cut an address range into (kind, start, end).
+
+        The kind is "t" for Thumb, "a" for ARM, "x" for AArch64, or "d" for data amid the code.
+        """
+        addresses, kinds = self._mapping_symbols
+        index = bisect_right(addresses, start)
+        while start < end:
+            stop = min(end, addresses[index]) if index < len(addresses) else end
+            yield kinds[index - 1], start, stop
+            start, index = stop, index + 1
+
+    @cached_property
+    def _mapping_symbols(self) -> tuple[list[int], list[str]]:
+        """Where each stretch starts, as the Arm ELF ABI marks it with $t, $a, $x and $d."""
+        marks = {s.value: s.name[1] for s in self.symbols if s.name[:2] in ("$t", "$a", "$x", "$d")}
+        addresses = sorted(marks)
+        return addresses, [marks[address] for address in addresses]
 
     def describe(self, address: int) -> str:
         """The address, with the function that holds it."""

@@ -44,11 +44,16 @@ class Machine:
     def __init__(self, core: Core, program: Program, stack_bytes: int = STACK_BYTES) -> None:
         self.core, self.program = core, program
         self.cpu = _power_on(core)
+        self.attached: list[object] = []  # whatever a native hook points to must live as long
         self._registers = _ARM64 if core.isa == "aarch64" else _ARM
         self.map(_RETURN, PAGE, unicorn.UC_PROT_EXEC)
         self.map(STACK_TOP - _whole_pages(stack_bytes), stack_bytes)
         self._load(writable=False, access=unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         self._load(writable=True, access=unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
+
+    @property
+    def pc(self) -> int:
+        return self.cpu.reg_read(self._registers.pc)
 
     def map(
         self, address: int, size: int, access: int = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
@@ -65,7 +70,7 @@ class Machine:
         try:
             cpu.emu_start(function, _RETURN)
         except unicorn.UcError as error:
-            place = self.program.describe(cpu.reg_read(registers.pc))
+            place = self.program.describe(self.pc)
             raise CrashError(
                 f"The code crashed on the emulated {self.core.name} near {place}: {error}."
             ) from error

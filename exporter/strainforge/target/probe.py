@@ -16,6 +16,8 @@ from strainforge.target.boards import Board
 from strainforge.target.compiler import C_DIR, STRICT, Compiler
 from strainforge.target.elf import Program
 from strainforge.target.machine import Machine
+from strainforge.target.meter import Meter
+from strainforge.target.stack import stack_bytes
 
 ENTRIES = ("predict", "predict_unchecked")
 _ROWS_AT = 0x6000_0000
@@ -73,8 +75,6 @@ class Probe:
         return y, status if entry == "predict" else np.zeros_like(status)
 
     def cost(self, X: ArrayLike, entry: str = "predict") -> Cost:
-        from strainforge.target.meter import Meter
-
         x, machine = self._rows(X), self._machine(entry)
         meter = Meter(machine)
         out = _ROWS_AT + x.nbytes
@@ -102,8 +102,6 @@ class Probe:
         return sum(len(section.data) for section in sections if section.name != ".harness")
 
     def stack_of(self, entry: str) -> int:
-        from strainforge.target.stack import stack_bytes
-
         return stack_bytes(self.program(entry), f"{self.name}_{entry}")
 
     def program(self, entry: str) -> Program:

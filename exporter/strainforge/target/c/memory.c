@@ -1,12 +1,17 @@
 /* The four functions that a C compiler may call even when there is no C library.
- * They are small rather than quick, and weak so that a program may bring its own. */
+ * They are kept small, and are weak so that a program may bring its own. */
 #include <stddef.h>
+#include <stdint.h>
 
 #define WEAK __attribute__((weak))
 
+typedef uint32_t __attribute__((may_alias)) word_t;
+
 WEAK void *memcpy(void *to, const void *from, size_t count)
 {
-    for (size_t i = 0; i < count; i++) ((char *)to)[i] = ((const char *)from)[i];
+    size_t words = ((size_t)to | (size_t)from) % 4 ? 0 : count / 4;
+    for (size_t i = 0; i < words; i++) ((word_t *)to)[i] = ((const word_t *)from)[i];
+    for (size_t i = 4 * words; i < count; i++) ((char *)to)[i] = ((const char *)from)[i];
     return to;
 }
 
@@ -19,7 +24,9 @@ WEAK void *memmove(void *to, const void *from, size_t count)
 
 WEAK void *memset(void *to, int value, size_t count)
 {
-    while (count--) ((char *)to)[count] = (char)value;
+    size_t words = (size_t)to % 4 ? 0 : count / 4;
+    for (size_t i = 0; i < words; i++) ((word_t *)to)[i] = (uint8_t)value * 0x01010101u;
+    for (size_t i = 4 * words; i < count; i++) ((char *)to)[i] = (char)value;
     return to;
 }
 
