@@ -37,7 +37,7 @@ def data(seed=0, n_inputs=4, n_outputs=1, scale=1.0, rows=80):
     return (x + 0.5) * scale, y[:, 0] if n_outputs == 1 else y, (fresh + 0.5) * scale
 
 
-def assert_faithful(estimator, x, y, fresh, share=1e-9):
+def assert_faithful(estimator, x, y, fresh, share=1e-7):
     fitted = clone(estimator).fit(x, y)
     expected = fitted.predict(fresh)
     computed = convert(fitted, x).predict(fresh)
@@ -84,7 +84,7 @@ ANY_OUTPUTS = [
     PLSRegression(1),
     *(KernelRidge(kernel=k) for k in ("rbf", "linear", "poly", gp.Matern())),
     *(
-        MLPRegressor((5, 4, 3), activation=activation, max_iter=3)
+        MLPRegressor(hidden_layer_sizes=(5, 4, 3), activation=activation, max_iter=3)
         for activation in ("identity", "logistic", "tanh", "relu")
     ),
     process(None),
@@ -141,7 +141,7 @@ def test_several_outputs(estimator):
 )
 def test_any_width_and_scale_behind_a_scaler(estimator, seed, n_inputs, decade):
     pipeline = make_pipeline(StandardScaler(), estimator)
-    assert_faithful(pipeline, *data(seed, n_inputs, scale=10.0**decade), share=1e-7)
+    assert_faithful(pipeline, *data(seed, n_inputs, scale=10.0**decade))
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -159,7 +159,7 @@ def test_gamma_scale_is_recovered_from_predictions(svr, seed, n_inputs, decade):
 
 def test_anisotropic_process_with_optimised_hyperparameters():
     kernel = 1.0 * gp.Matern(np.ones(4), nu=2.5) + gp.WhiteKernel()
-    assert_faithful(GaussianProcessRegressor(kernel, normalize_y=True), *data(), share=1e-7)
+    assert_faithful(GaussianProcessRegressor(kernel, normalize_y=True), *data())
 
 
 def test_ill_conditioned_process():

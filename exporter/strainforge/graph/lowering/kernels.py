@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import least_squares
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as gp
 from sklearn.kernel_ridge import KernelRidge
@@ -54,24 +54,21 @@ def _lower_svr(svr: Any) -> Chain:
 
 def _fitted_gamma(svr: Any, centres: Array, with_gamma: Callable[[float], Chain]) -> float:
     """The value of gamma="scale" is private, so solve for the one that gives the SVR's answers."""
-    probes = centres[:: max(len(centres) // _PROBE_ROWS, 1)]
+    vectors = centres[:: max(len(centres) // _PROBE_ROWS, 1)]
+    probes = np.vstack([vectors, vectors + centres.std()])
     answers = predictions(svr, probes)
-
-    def misses(gamma: float) -> Array:
-        return (run(with_gamma(gamma), probes) - answers).ravel()
-
     # "scale" is 1 / (inputs * variance), and the support vectors have roughly that variance.
-    grid = np.logspace(-4, 4, 41) / (centres.shape[1] * (centres.var() or 1.0))
-    table = np.array([misses(gamma) for gamma in grid])
-    crossings = np.argwhere(np.sign(table[:-1]) != np.sign(table[1:]))
-    # Every probe's miss changes sign at the true gamma; few do so together anywhere else.
-    votes = np.bincount(crossings[:, 0], minlength=len(grid))
-    likeliest = crossings[np.argsort(-votes[crossings[:, 0]], kind="stable")[:_PROBE_ROWS]]
-    roots = [
-        brentq(lambda gamma, p=probe: misses(gamma)[p], grid[i], grid[i + 1], xtol=1e-300)
-        for i, probe in likeliest
-    ]
-    return min(roots or grid, key=lambda gamma: np.abs(misses(gamma)).max())
+    guess = 1 / (centres.shape[1] * (centres.var() or 1.0))
+
+    def misses(factor: Array) -> Array:
+        return (run(with_gamma(guess * abs(factor[0])), probes) - answers).ravel()
+
+    fits = []
+    for start in sorted(np.logspace(-3, 3, 19)[:, None], key=lambda at: np.sum(misses(at) ** 2)):
+        fits.append(least_squares(misses, start, method="lm", xtol=1e-15, ftol=1e-15, gtol=1e-15))
+        if np.abs(fits[-1].fun).max() <= 1e-9 * np.ptp(answers):
+            break
+    return guess * abs(min(fits, key=lambda fit: fit.cost).x[0])
 
 
 @lower.register
