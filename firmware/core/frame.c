@@ -31,10 +31,11 @@ static void store(frame_reader_t *reader, uint8_t byte)
 
 static frame_event_t judge(frame_reader_t *reader)
 {
-    if (reader->decoded < FRAME_MIN_PACKET + FRAME_CRC_SIZE) {
-        return FRAME_NONE;
+    if (reader->decoded < 2u) {
+        return FRAME_NONE; /* a spare delimiter, or what a spoiled one leaves */
     }
-    if (reader->decoded > reader->capacity || reader->left_in_run != 0u) {
+    if (reader->decoded < FRAME_MIN_PACKET + FRAME_CRC_SIZE ||
+        reader->decoded > reader->capacity || reader->left_in_run != 0u) {
         return FRAME_DAMAGED;
     }
     reader->packet_size = reader->decoded - FRAME_CRC_SIZE;

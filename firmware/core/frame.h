@@ -14,7 +14,7 @@
     ((packet_size) + FRAME_CRC_SIZE + ((packet_size) + FRAME_CRC_SIZE) / 254u + 1u + 3u)
 
 typedef enum {
-    FRAME_NONE,   /* nothing has ended yet, or only a few stray bytes */
+    FRAME_NONE,   /* nothing has ended yet, or only a stray byte or two */
     FRAME_PACKET, /* the buffer holds a packet whose CRC is right */
     FRAME_DAMAGED /* a frame ended that was cut short, too long or spoiled */
 } frame_event_t;

@@ -12,6 +12,7 @@ from strainforge.target.boards import Board, load_board
 
 if TYPE_CHECKING:
     from strainforge.codegen.exporting import Export
+
     from strainforge.graph.model import Model
     from strainforge_host.firmware.build import Image
 

@@ -1,7 +1,6 @@
 """What every HTML report shares: one base template, one style, and charts as inline SVG."""
 
 import io
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext
+
+from strainforge_host.figures import duration, number, plural
 
 INK, GREY = "#1c2530", "#9aa4af"
 # Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -71,15 +72,6 @@ def figure_svg(figure: Figure) -> Markup:
     return Markup(f'<svg class="chart" role="img" {match[1]}>{match[2]}')
 
 
-def number(value: float | None, digits: int = 3) -> str:
-    """A figure for people: a few significant digits, thousands grouped, a dash for none."""
-    if value is None or not math.isfinite(value):
-        return "–"
-    if 10**digits <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return f"{value:.{digits}g}"
-
-
 def render_page(template: str, **context: Any) -> str:
     """Fill a template of templates/, escaping every value. See base.html for its blocks."""
     return _environment().get_template(template).render(version=version("strainforge"), **context)
@@ -94,5 +86,5 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = number
+    environment.filters.update(number=number, duration=duration, plural=plural)
     return environment

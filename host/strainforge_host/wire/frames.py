@@ -5,7 +5,8 @@ from zlib import crc32
 from cobs import cobs
 
 _CRC_SIZE = 4
-_SHORTEST = 1 + 4 + _CRC_SIZE  # a COBS code, a header and a CRC; anything shorter is noise
+_HEADER_SIZE = 4
+_STRAY = 2  # bytes that a spoiled delimiter may leave between frames
 _LONGEST = 1024
 
 
@@ -21,7 +22,7 @@ class FrameReader:
         """The packets that these bytes complete, with None for each damaged frame."""
         *finished, unfinished = (self._unfinished + received).split(b"\0")
         self._unfinished = unfinished[:_LONGEST]  # endless chatter must not fill the memory
-        return [_decode(frame) for frame in finished if len(frame) >= _SHORTEST]
+        return [_decode(frame) for frame in finished if len(frame) > _STRAY]
 
 
 def _decode(frame: bytes) -> bytes | None:
@@ -30,4 +31,5 @@ def _decode(frame: bytes) -> bytes | None:
     except cobs.DecodeError:
         return None
     packet, crc = content[:-_CRC_SIZE], content[-_CRC_SIZE:]
-    return packet if crc32(packet) == int.from_bytes(crc, "little") else None
+    sound = len(packet) >= _HEADER_SIZE and crc32(packet) == int.from_bytes(crc, "little")
+    return packet if sound else None

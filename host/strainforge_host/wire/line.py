@@ -39,6 +39,9 @@ class Line:
             _PSEUDO_TERMINAL.fullmatch(self._real_name) or _LOCAL_SOCKET.fullmatch(self.name)
         )
 
+    def fileno(self) -> int:
+        return int(self._port.fileno())
+
     def write(self, data: bytes) -> None:
         try:
             self._port.write(data)
@@ -82,10 +85,10 @@ class Line:
                 self.name, BAUD, timeout=0, write_timeout=1, exclusive=True
             )
         except (OSError, ValueError) as error:
-            raise LinkError(_why_not_opened(self.name, error)) from error
+            raise _not_opened(self.name, error) from error
         self._real_name = os.path.realpath(self.name)
         try:
-            self._watchable = self._port.fileno() >= 0
+            self._watchable = self.fileno() >= 0
         except OSError:
             self._watchable, self._port.timeout = False, _POLL_SECONDS
 
@@ -96,24 +99,30 @@ class Line:
         )
 
 
-def _why_not_opened(name: str, error: Exception) -> str:
+def busy(name: str) -> LinkError:
+    return LinkError(
+        f"{name} is busy: another program has it open. "
+        "Close the serial monitor or the other strainforge that uses it."
+    )
+
+
+def _not_opened(name: str, error: Exception) -> LinkError:
     code = getattr(error, "errno", None) or getattr(error.__context__, "errno", None)
     # On Windows pyserial keeps the cause only as text, and a port in use is "access denied".
     if code in (errno.EBUSY, errno.EAGAIN) or "PermissionError(" in str(error):
-        return (
-            f"{name} is busy: another program has it open. "
-            "Close the serial monitor or the other strainforge that uses it."
-        )
+        return busy(name)
     if code in (errno.EACCES, errno.EPERM):
-        return (
+        return LinkError(
             f"No permission to open {name}. Join the group that owns it "
             "(sudo usermod -aG dialout $USER) and log in again."
         )
     if code in (errno.ENOENT, errno.ENODEV, errno.ENXIO) or "FileNotFoundError(" in str(error):
-        return (
+        return LinkError(
             f"The port {name} does not exist. Plug the board in and check the name, "
             "or let --port auto find it."
         )
     if code == errno.ECONNREFUSED:
-        return f"Nothing is listening at {name}. Start the emulator or the serial server first."
-    return f"{name} is not a usable serial port ({error}). Give one such as /dev/ttyACM0 or COM3."
+        return LinkError(f"Nothing is listening at {name}. Start the emulator or server first.")
+    return LinkError(
+        f"{name} is not a usable serial port ({error}). Give one such as /dev/ttyACM0 or COM3."
+    )

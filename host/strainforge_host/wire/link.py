@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from strainforge.errors import StrainforgeError
 from strainforge_host.wire import messages
 from strainforge_host.wire.frames import FrameReader, encode_frame
-from strainforge_host.wire.line import Line, LinkError, Unplugged
+from strainforge_host.wire.line import Line, LinkError, Unplugged, busy
 from strainforge_host.wire.messages import HEADER, Answer, DeviceInfo, Refusal
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = ["DEFAULT_TIMEOUT", "Link", "LinkError", "Mishaps"]
 
 DEFAULT_TIMEOUT = 5.0  # seconds: a board that resets when its port opens is back within this
+MAX_TIMEOUT = 3600.0
 _RESEND_AFTER = 0.5  # seconds of silence; damage is seen and repaired without waiting for this
 _RECOVERIES = 3  # for one request: a device that falls over more often than this always will
 
@@ -43,6 +44,8 @@ class Link:
     """Opens a port and shakes hands. Raises LinkError once nothing more can be retried."""
 
     def __init__(self, port: str, timeout: float = DEFAULT_TIMEOUT) -> None:
+        if not 0 < timeout <= MAX_TIMEOUT:
+            raise StrainforgeError(f"The timeout is {timeout:g} s. Give up to {MAX_TIMEOUT:g}.")
         self.line, self.timeout = Line(port), timeout
         self.mishaps = Mishaps()
         self._reader = FrameReader()
@@ -93,7 +96,10 @@ class Link:
             return self._hello()
         except Unplugged:  # a USB board that resets when its port opens drops off the bus
             self.line.reopen(self.timeout)
+        try:
             return self._hello()
+        except Unplugged as error:  # and a network port that is in use accepts, then hangs up
+            raise busy(self.line.name) from error
 
     def _hello(self) -> DeviceInfo:
         payload = self._exchange(messages.HELLO, b"")
@@ -141,9 +147,9 @@ class Link:
         frame = encode_frame(HEADER.pack(messages.VERSION, kind, self._sequence) + payload)
         self.line.write(frame)
         first_sent = last_sent = now = perf_counter()
-        heard = 0
-        while now < first_sent + self.timeout:
-            received = self.line.read(last_sent + self._resend_after - now)
+        give_up, heard = first_sent + self.timeout, 0
+        while now < give_up:
+            received = self.line.read(min(last_sent + self._resend_after, give_up) - now)
             heard += len(received)
             reply, damage = self._sift(self._reader.feed(received), kind)
             now = perf_counter()
@@ -161,8 +167,6 @@ class Link:
         """The payload of the awaited reply if it is among these, and whether any was damaged."""
         reply, damage = None, None in packets
         for packet in filter(None, packets):
-            if len(packet) < HEADER.size:
-                continue
             version, packet_kind, sequence = HEADER.unpack_from(packet)
             payload = packet[HEADER.size :]
             if version != messages.VERSION:
@@ -177,7 +181,8 @@ class Link:
                 if reason == Refusal.DAMAGED:
                     damage = True
                 elif sequence == self._sequence:
-                    raise _Restarted() if reason == Refusal.NO_HELLO else self._nonsense()
+                    restarted = reason == Refusal.NO_HELLO and kind != messages.HELLO
+                    raise _Restarted() if restarted else self._nonsense()
         return reply, damage
 
     def _no_answer(self, heard: int) -> LinkError:

@@ -1,0 +1,47 @@
+"""What `validate` and `emulate` share: the choice of emulator, and ending cleanly."""
+
+import signal
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from strainforge.graph.model import Model
+from strainforge.target.boards import DEFAULT_BOARD
+from strainforge_host.commands._board_options import add_board, add_compiler
+from strainforge_host.devices.launch import EMULATORS
+
+if TYPE_CHECKING:
+    from strainforge.codegen.exporting import Export
+
+
+def add_device_options(parser: ArgumentParser) -> None:
+    add_board(parser)
+    add_compiler(parser)
+    parser.add_argument(
+        "--emulator",
+        choices=EMULATORS,
+        help="virtual (the default) needs nothing more; the others run the image that is flashed",
+    )
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        metavar="T",
+        help="allowed error, as a share of the output's range (default: as `export` chooses)",
+    )
+
+
+def export_as_asked(model: Model, args: Namespace) -> "Export":
+    from strainforge.codegen.exporting import compile_model
+
+    return compile_model(model, args.board or DEFAULT_BOARD, "model", args.tolerance, args.compiler)
+
+
+@contextmanager
+def terminate_as_interrupt() -> Iterator[None]:
+    """Make SIGTERM, which is how CI and service managers end a job, act as Ctrl-C does."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,36 @@
+"""strainforge emulate: run the firmware behind a serial port until it is interrupted."""
+
+import argparse
+import sys
+import time
+from contextlib import suppress
+
+from strainforge.graph.modelfile import load
+from strainforge_host.cli import PASSED
+from strainforge_host.commands._device_options import (
+    add_device_options,
+    export_as_asked,
+    terminate_as_interrupt,
+)
+from strainforge_host.devices.launch import emulate
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="the model file")
+    add_device_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    model = load(args.model)
+    emulator, export = args.emulator or "virtual", export_as_asked(model, args)
+    with (
+        terminate_as_interrupt(),
+        emulate(model, args.board, emulator, compiler=args.compiler, export=export) as device,
+        suppress(KeyboardInterrupt),
+    ):
+        print(device.port, flush=True)
+        board = device.image.board
+        print(f"{board.name} is running model {model.digest}. Ctrl-C stops it.", file=sys.stderr)
+        while True:
+            time.sleep(1)
+    return PASSED

@@ -1,0 +1,134 @@
+"""strainforge validate: stream a table to a device, and judge every answer and its time."""
+
+import argparse
+import tempfile
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from strainforge.data.readings import model_inputs, model_targets
+from strainforge.errors import StrainforgeError
+from strainforge.files import replacing, write_text
+from strainforge.graph.modelfile import load
+from strainforge.target.boards import DEFAULT_BOARD
+from strainforge_host.cli import FAILED, INTERRUPTED, PASSED
+from strainforge_host.commands._device_options import (
+    add_device_options,
+    export_as_asked,
+    terminate_as_interrupt,
+)
+from strainforge_host.commands._table_options import (
+    add_table_options,
+    open_table,
+    refuse_to_overwrite,
+)
+from strainforge_host.validation.console import live_progress, print_verdict
+from strainforge_host.validation.documents import WRITERS
+from strainforge_host.validation.result import Memory, Validation
+from strainforge_host.validation.rig import DEFAULT_RATE, deadline_for, memory_of, open_rig
+from strainforge_host.wire.link import DEFAULT_TIMEOUT
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="the model file")
+    parser.add_argument("data", metavar="DATA", help="readings, and the true values if known")
+    add_device_options(parser)
+    parser.set_defaults(board=None)  # with --port and no --board, any board will do
+    parser.add_argument(
+        "--port",
+        help="a flashed board's port, or auto to find it by USB id (default: start an emulator)",
+    )
+    parser.add_argument(
+        "--rate",
+        type=float,
+        default=DEFAULT_RATE,
+        metavar="HZ",
+        help="readings a second; 0 is unpaced (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--deadline",
+        type=float,
+        metavar="MS",
+        help="the time allowed for one prediction (default: one period, or 50 if unpaced)",
+    )
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=DEFAULT_TIMEOUT,
+        metavar="S",
+        help="how long to wait for a silent or unplugged device (default: %(default)g)",
+    )
+    parser.add_argument("--json", metavar="FILE", help="write every figure as JSON")
+    parser.add_argument("--html", metavar="FILE", help="write a self-contained report")
+    parser.add_argument("--junit", metavar="FILE", help="write the checks as JUnit XML")
+    add_table_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.port is not None and args.emulator:
+        raise StrainforgeError("--port and --emulator name two devices. Give one of them.")
+    deadline = deadline_for(args.rate, None if args.deadline is None else args.deadline / 1e3)
+    documents = _documents(args)
+    model, table = load(args.model), open_table(args.data, args)
+    readings, truth = model_inputs(table, model), model_targets(table, model)
+    with (
+        terminate_as_interrupt(),
+        open_rig(
+            model,
+            args.board,
+            args.port,
+            emulator=args.emulator or "virtual",
+            compiler=args.compiler,
+            export=export_as_asked(model, args) if args.port is None else None,
+            timeout=args.timeout,
+        ) as rig,
+    ):
+        with live_progress(len(readings), model.outputs[0]) as progress:
+            validation = rig.validate(
+                readings,
+                truth,
+                rate=args.rate,
+                deadline=deadline,
+                tolerance=args.tolerance,
+                progress=progress,
+            )
+        validation = replace(validation, data_name=Path(args.data).name)
+        for kind, path in documents.items():  # HTML is last: it is the slow one
+            if kind == "html" and validation.memory is None:
+                validation = replace(validation, memory=_memory_as_built_here(validation, args))
+            write_text(path, WRITERS[kind](validation))
+        print_verdict(validation)
+    if validation.recording.interrupted:
+        return INTERRUPTED
+    return PASSED if validation.passed else FAILED
+
+
+def _documents(args: argparse.Namespace) -> dict[str, Path]:
+    """The files to write, checked now so that a long run does not end with nowhere to go."""
+    paths = {kind: Path(getattr(args, kind)) for kind in WRITERS if getattr(args, kind) is not None}
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise StrainforgeError(
+            "Two of --json, --html and --junit name one file. Give each its own."
+        )
+    for path in paths.values():
+        refuse_to_overwrite(path, args.model, args.data, args.board or DEFAULT_BOARD)
+        with suppress(InterruptedError), replacing(path):
+            raise InterruptedError  # a draft could be made, and is thrown away
+    return paths
+
+
+def _memory_as_built_here(validation: Validation, args: argparse.Namespace) -> Memory | None:
+    """A device cannot tell its own memory use, but the same build can."""
+    from strainforge.codegen.exporting import compile_model
+
+    from strainforge_host.firmware.build import build_firmware
+
+    model, board = validation.model, args.board or validation.info.board
+    try:
+        export = compile_model(model, board, "model", validation.info.tolerance, args.compiler)
+        with tempfile.TemporaryDirectory() as folder:
+            return memory_of(
+                build_firmware(model, board, Path(folder), compiler=args.compiler, export=export)
+            )
+    except StrainforgeError:
+        return None

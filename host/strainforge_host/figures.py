@@ -1,0 +1,25 @@
+"""Figures as people read them, in the terminal and in reports."""
+
+import math
+
+_NONE = "–"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """A few significant digits, thousands grouped, and a dash for none."""
+    if value is None or not math.isfinite(value):
+        return _NONE
+    if 10**digits - 0.5 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.{digits}g}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return _NONE
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{number(seconds * scale)} {unit}"
+
+
+def plural(count: int, one: str, several: str = "") -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"

@@ -1,0 +1,126 @@
+"""The HTML report of a validation. Its size does not grow with the number of readings."""
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from strainforge.graph.ops import Array
+from strainforge_host.figures import duration
+from strainforge_host.reports import page
+from strainforge_host.reports.page import chart_style, figure_svg, render_page
+from strainforge_host.validation.result import Validation
+
+_BUCKETS = 700  # about one for each point of the chart's width
+_CHARTED_OUTPUTS = 3
+_BINS = 40
+
+
+def validation_page(validation: Validation) -> str:
+    answered = validation.recording.count > 0
+    charted = _least_faithful_outputs(validation) if answered else []
+    return render_page(
+        "validation.html",
+        validation=validation,
+        summary=validation.summary,
+        histories=[(validation.model.outputs[i], _history(validation, i)) for i in charted],
+        thinned=validation.recording.count > 2 * _BUCKETS,
+        timing=_timing(validation) if answered else None,
+    )
+
+
+def _least_faithful_outputs(validation: Validation) -> list[int]:
+    worst = np.fmax.reduce(validation.comparison.tolerance_used, axis=0)
+    return sorted(np.argsort(-worst, kind="stable")[:_CHARTED_OUTPUTS].tolist())
+
+
+@chart_style()
+def _history(validation: Validation, output: int) -> Markup:
+    comparison, model, rate = validation.comparison, validation.model, validation.rate
+    device, reference = comparison.outputs[:, output], comparison.reference.outputs[:, output]
+    rows = np.arange(len(device))
+    time = rows / rate if rate else rows + 1.0
+    unit = f" ({model.output_units[output]})" if model.output_units[output] else ""
+    figure = Figure(figsize=(page.PAGE_WIDTH, 4.8))
+    values, errors = figure.subplots(2, sharex=True, height_ratios=(3, 2))
+
+    if validation.truth is not None:
+        truth = validation.truth[:, output]
+        values.plot(*_outline(time, truth), color="#c3cad2", linewidth=4, label="truth")
+        errors.plot(*_peaks(time, np.abs(device - truth)), color=page.GREY, linewidth=0.7)
+        errors.lines[-1].set_label("device against truth")
+    values.plot(*_outline(time, reference), color=page.ORANGE, linewidth=2, label="reference")
+    values.plot(*_outline(time, device), color=page.BLUE, linewidth=0.9, label="device")
+    values.set_ylabel(model.outputs[output] + unit)
+    _mark_rows(values, time, comparison.status != 0, 0.02, page.PURPLE, "flagged")
+    _mark_rows(values, time, comparison.wrong, 0.98, page.RED, "wrong")
+
+    error = comparison.error[:, output]
+    allowed = np.where(comparison.compared, comparison.reference.allowed[:, output], np.nan)
+    errors.plot(*_peaks(time, error), color=page.BLUE, linewidth=0.7)
+    errors.lines[-1].set_label("device against reference")
+    errors.plot(*_peaks(time, allowed), color=page.RED, linestyle="--", label="tolerance")
+    base = validation.tolerance * model.output_range[output]
+    highest = np.fmax.reduce(np.concatenate([line.get_ydata() for line in errors.lines]))
+    errors.set_ylim(base / 1e4, 3 * np.fmax(highest, base))
+    errors.set(yscale="log", ylabel="absolute error", xlabel="time (s)" if rate else "reading")
+    errors.minorticks_off()
+    for axes in (values, errors):
+        axes.margins(x=0.005)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0.1)
+    figure.align_ylabels()
+    return figure_svg(figure)
+
+
+def _bucket_starts(rows: int) -> np.ndarray:
+    return np.linspace(0, rows, _BUCKETS, endpoint=False).astype(int)
+
+
+def _outline(time: Array, values: Array) -> tuple[Array, Array]:
+    """The lowest and highest value of each stretch of time, so that thinning hides no spike."""
+    values = np.where(np.isfinite(values), values, np.nan)
+    if len(values) <= 2 * _BUCKETS:
+        return time, values
+    starts = _bucket_starts(len(values))
+    extremes = [np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]
+    return np.repeat(time[starts], 2), np.column_stack(extremes).ravel()
+
+
+def _peaks(time: Array, values: Array) -> tuple[Array, Array]:
+    thinned_time, outline = _outline(time, values)
+    return (time, outline) if thinned_time is time else (thinned_time[1::2], outline[1::2])
+
+
+def _mark_rows(
+    axes: Axes, time: Array, rows: np.ndarray, height: float, colour: str, label: str
+) -> None:
+    if rows.any():
+        peak_time, marked = _peaks(time, rows.astype(float))
+        at = peak_time[marked > 0]
+        heights, across = np.full(len(at), height), axes.get_xaxis_transform()
+        axes.plot(at, heights, "|", color=colour, transform=across, label=label)
+
+
+@chart_style()
+def _timing(validation: Validation) -> Markup:
+    figure = Figure(figsize=(page.PAGE_WIDTH, 2.3))
+    device, link = figure.subplots(1, 2)
+    source = validation.latency_source
+    _histogram(device, validation.latency, validation.deadline, page.BLUE)
+    device.set(title=f"In the model, on the device ({source})", ylabel="readings")
+    _histogram(link, validation.round_trip, None, page.GREEN)
+    link.set_title("Round trip, as the host saw it")
+    return figure_svg(figure)
+
+
+def _histogram(axes: Axes, seconds: Array, deadline: float | None, colour: str) -> None:
+    longest = seconds.max()
+    scale, unit = (1e3, "ms") if longest >= 1e-3 else (1e6, "µs")
+    counts, edges = np.histogram(seconds * scale, _BINS, (0, (1.1 * longest * scale) or 1))
+    axes.bar(edges[:-1], counts, 0.9 * np.diff(edges), align="edge", color=colour)
+    axes.set(yscale="log", xlabel=unit, xlim=(0, edges[-1]), ylim=(0.7, 2 * counts.max()))
+    axes.minorticks_off()
+    if deadline is not None and deadline * scale <= edges[-1]:
+        axes.axvline(deadline * scale, color=page.RED, linestyle="--")
+        axes.lines[-1].set_label(f"deadline, {duration(deadline)}")
+        axes.legend()

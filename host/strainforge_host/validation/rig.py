@@ -1,0 +1,182 @@
+"""A model and a device that runs it: the way in for `validate`, `demo` and users' own tests."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from strainforge.errors import StrainforgeError
+from strainforge.graph.model import Model
+from strainforge.graph.ops import Array
+from strainforge.target.boards import DEFAULT_BOARD, Board, load_board
+from strainforge_host.devices.launch import Device, emulate
+from strainforge_host.validation.comparison import Reference
+from strainforge_host.validation.result import Memory, Validation
+from strainforge_host.validation.stream import Recording, stream
+from strainforge_host.wire.link import DEFAULT_TIMEOUT, Link, LinkError, Mishaps
+from strainforge_host.wire.ports import find_port
+
+if TYPE_CHECKING:
+    from strainforge.codegen.exporting import Export
+
+    from strainforge_host.firmware.build import Image
+
+DEFAULT_RATE = 20.0
+MIN_RATE, MAX_RATE = 0.001, 100_000.0
+
+
+class Progress(NamedTuple):
+    answered: int
+    value: float  # the first output of the latest answer
+    wrong: int
+    retries: int
+
+
+@dataclass(frozen=True)
+class Rig:
+    model: Model
+    link: Link
+    device: Device | None = None  # if strainforge started it
+
+    def __post_init__(self) -> None:
+        self.link.check_model(self.model)
+
+    def validate(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        *,
+        rate: float = DEFAULT_RATE,
+        deadline: float | None = None,
+        tolerance: float | None = None,
+        progress: Callable[[Progress], None] | None = None,
+    ) -> Validation:
+        """Stream the readings `X` at `rate` Hz (0: unpaced), and judge every answer.
+
+        `y` holds the true values, if known. `deadline` is in seconds, and is one period unless
+        given. `tolerance` is the one that the firmware was exported with unless given.
+        """
+        deadline = deadline_for(rate, deadline)
+        tolerance = self.link.info.tolerance if tolerance is None else tolerance
+        if not 0 < tolerance < 1:
+            raise StrainforgeError(f"The tolerance is {tolerance:g}. Give a share between 0 and 1.")
+        readings, truth = self._arrays(X, y)
+        reference = Reference.of(self.model, readings, tolerance)
+        mishaps = self.link.mishaps = Mishaps()
+        started = datetime.now().astimezone()
+        tick = _running_tally(reference, mishaps, progress) if progress else None
+        recording = stream(self.link, readings, rate, tick)
+        return Validation(
+            model=self.model,
+            recording=recording,
+            comparison=reference.compare(recording),
+            truth=None if truth is None else truth[: recording.count],
+            rate=rate,
+            deadline=deadline,
+            tolerance=tolerance,
+            info=self.link.info,
+            mishaps=replace(mishaps, crashes=list(mishaps.crashes)),
+            port=self.link.line.name,
+            emulator=self.device.emulator if self.device else None,
+            estimated=self._times_are_estimates(),
+            started=started,
+            memory=memory_of(self.device.image) if self.device else None,
+        )
+
+    def _arrays(
+        self, X: ArrayLike, y: ArrayLike | None
+    ) -> tuple[NDArray[np.float32], Array | None]:
+        with np.errstate(over="ignore"):  # too large for float32 is infinite, and so invalid
+            readings = np.ascontiguousarray(self.model._rows(X), np.float32)
+        if not len(readings):
+            raise StrainforgeError("There are no readings to validate on. Give at least one row.")
+        if y is None:
+            return readings, None
+        truth, shape = np.asarray(y, np.float64), (len(readings), len(self.model.outputs))
+        if len(truth) != shape[0] or truth.size != math.prod(shape):
+            raise StrainforgeError(f"The true values have shape {truth.shape}. Give {shape}.")
+        return readings, truth.reshape(shape)
+
+    def _times_are_estimates(self) -> bool:
+        info = self.link.info
+        # An image cannot tell QEMU from a chip, but no chip sits behind a pseudo-terminal.
+        emulated_chip = info.clock_hz > 0 and self.link.line.is_software
+        return info.ticks_estimated or emulated_chip or bool(self.device and self.device.emulator)
+
+
+@contextmanager
+def open_rig(
+    model: Model,
+    board: str | Path | Board | None = None,
+    port: str | None = None,
+    *,
+    emulator: str = "virtual",
+    compiler: str = "zig",
+    export: "Export | None" = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Iterator[Rig]:
+    """Connect to `port` ("auto" finds it), or else build the firmware and start an emulator.
+
+    With a port and no board, any board will do.
+    """
+    expected, device = load_board(board or DEFAULT_BOARD), None
+    with ExitStack() as stack:
+        if port is None:
+            device = stack.enter_context(
+                emulate(model, expected, emulator, compiler=compiler, export=export)
+            )
+            port = device.port
+        link = stack.enter_context(Link(resolve_port(port, expected), timeout))
+        if board:
+            check_board(link, expected)
+        yield Rig(model, link, device)
+
+
+def resolve_port(port: str, board: Board) -> str:
+    return find_port(board) if port == "auto" else port
+
+
+def check_board(link: Link, board: Board) -> None:
+    if link.info.board != board.id[:32]:  # the handshake has room for 32 characters
+        raise LinkError(
+            f"The device on {link.line.name} is a {link.info.board}, not a {board.id}. "
+            "Correct --board or --port."
+        )
+
+
+def deadline_for(rate: float, deadline: float | None = None) -> float:
+    """One period; an unpaced run is held to that of the default rate."""
+    if rate != 0 and not MIN_RATE <= rate <= MAX_RATE:
+        raise StrainforgeError(
+            f"The rate is {rate:g} Hz. Give {MIN_RATE:g} to {MAX_RATE:,.0f}, or 0 for unpaced."
+        )
+    if deadline is not None and not 0 < deadline < math.inf:
+        raise StrainforgeError("The deadline is not a positive time. Give one above 0.")
+    return deadline or 1 / (rate or DEFAULT_RATE)
+
+
+def memory_of(image: "Image") -> Memory:
+    board = image.board
+    return Memory(
+        image.flash_bytes, image.ram_bytes, image.stack_bytes, board.flash_bytes, board.ram_bytes
+    )
+
+
+def _running_tally(
+    reference: Reference, mishaps: Mishaps, progress: Callable[[Progress], None]
+) -> Callable[[Recording], None]:
+    judged = wrong = 0
+
+    def tick(recording: Recording) -> None:
+        nonlocal judged, wrong
+        wrong += int(reference.compare(recording, judged).wrong.sum())
+        judged = recording.count
+        progress(Progress(judged, recording.outputs[judged - 1, 0], wrong, mishaps.retries))
+
+    return tick
