@@ -44,7 +44,8 @@ def find_layout(rows: Rows, format: str, separator: str = "\t") -> Layout:
         )
 
     named = max(candidates, key=lambda i: (_name_count(rows[i]), i))
-    start, unit_row = named + 1, []
+    start = named + 1
+    unit_row: list[str] = []
     while start < len(rows) and _describes_columns(rows[start], under[start]):
         if not unit_row and _are_units(rows[start]):
             unit_row = [units.clean(cell) for cell in rows[start]]

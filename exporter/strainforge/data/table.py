@@ -4,8 +4,8 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,12 @@ class Column:
     interval: float | None = None  # seconds between samples, where the file states it
     heading: str = ""  # the name as written, if that is more than `name`
 
+    def take(self, rows: slice | NDArray) -> "Column":
+        text = None if self.text is None else self.text[rows]
+        return replace(
+            self, values=self.values[rows], text=text if text is not None and text.count() else None
+        )
+
     def holds_text(self) -> NDArray[np.bool_]:
         if self.text is None:
             return np.zeros(len(self.values), bool)
@@ -36,6 +42,8 @@ class Column:
 
     def strings(self) -> pl.Series:
         """Every cell as text, whole numbers without a point, and "" where missing."""
+        if self.text is not None and not self.text.has_nulls():
+            return self.text
         numbers = pl.Series(self.values, nan_to_null=True).cast(pl.String).str.strip_suffix(".0")
         return (numbers if self.text is None else self.text.fill_null(numbers)).fill_null("")
 
@@ -58,6 +66,10 @@ class Table:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
+
+    def take(self, rows: slice | NDArray) -> "Table":
+        columns = tuple(column.take(rows) for column in self.columns)
+        return replace(self, columns=columns, rows=self.rows[rows])
 
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
@@ -162,10 +174,12 @@ class Table:
         return factor or 1.0
 
 
+@lru_cache(4096)
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
+@lru_cache(4096)
 def _squeezed(name: str) -> str:
     return re.sub(r"[\s_]|(?<=\D)-|^'-?", "", _folded(name))
 

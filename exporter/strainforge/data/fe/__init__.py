@@ -1,0 +1,1 @@
+"""From finite-element results for unit load cases to a training table."""

@@ -1,0 +1,40 @@
+"""`strainforge dataset`: a training table from finite-element results."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from strainforge.data.fe.dataset import Study
+from strainforge.data.writer import check_writable, write_table
+from strainforge_host.cli import PASSED
+from strainforge_host.commands._table_options import refuse_to_overwrite
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "study",
+        type=Path,
+        help="a TOML file with [results], [material] and [[load]]; see docs/finite-elements.md",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, help="the table to write: CSV or Parquet"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    check_writable(args.output)
+    study = Study(args.study)
+    refuse_to_overwrite(args.output, args.study, *study.results.paths)
+    table = study.dataset()
+    write_table(args.output, table.columns())
+
+    worst = table.isf.argmax()
+    print(f"Wrote {len(table.isf):,} loads and {len(table.gauges.names)} gauges to {args.output}.")
+    if table.isf[worst] > 0:
+        counts = Counter(filter(None, table.criterion)).most_common()
+        print(f"Governing: {', '.join(f'{name} in {count:,}' for name, count in counts)}.")
+        print(
+            f"Highest ISF: {table.isf[worst]:.4g}, in case {table.case[worst]}, "
+            f"by {table.criterion[worst]} ({table.mode[worst]}) at {table.place[worst]}."
+        )
+    return PASSED

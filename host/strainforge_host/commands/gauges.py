@@ -1,0 +1,102 @@
+"""`strainforge gauges`: the few candidate gauges that predict best."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from strainforge.files import write_text
+from strainforge.training.gauges import Selection, choose_gauges
+from strainforge_host.cli import PASSED
+from strainforge_host.commands._table_options import (
+    add_table_options,
+    column_list,
+    open_tables,
+    refuse_to_overwrite,
+)
+
+_BAR_WIDTH = 24
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, help="a table with a column for each candidate")
+    parser.add_argument("-k", "--count", type=int, required=True, help="how many gauges to choose")
+    parser.add_argument(
+        "--target",
+        type=column_list,
+        default=[],
+        metavar="COL[,COL]",
+        help="what to predict (default: the candidates that are not chosen)",
+    )
+    parser.add_argument(
+        "--candidates",
+        "--inputs",
+        type=column_list,
+        metavar="A,B,..",
+        help="the columns to choose from (default: SG1, SG2, ...)",
+    )
+    parser.add_argument("--group", metavar="COL", help="hold out rows with one label together")
+    parser.add_argument(
+        "--noise",
+        type=float,
+        default=0.0,
+        metavar="SIGMA",
+        help="gauge noise to add to simulated data, in the gauges' unit",
+    )
+    parser.add_argument("--test", type=Path, help="a table to score the choice on afterwards")
+    parser.add_argument("--seed", type=int, default=0, help="for the noise and the random sets")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write a report with the plot")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the results as JSON")
+    add_table_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = [args.data, args.test] if args.test else [args.data]
+    for output in (args.html, args.json):
+        refuse_to_overwrite(output, *paths)
+    table, *test = open_tables(paths, args)
+    selection = choose_gauges(
+        table,
+        args.count,
+        targets=args.target,
+        candidates=args.candidates,
+        group=args.group,
+        noise=args.noise,
+        test=test[0] if test else None,
+        seed=abs(args.seed),
+    )
+    _show(selection)
+    if args.json:
+        write_text(args.json, json.dumps(asdict(selection), indent=2) + "\n")
+    if args.html:
+        from strainforge_host.reports.gauges import gauge_report
+
+        write_text(args.html, gauge_report(selection, args.data.name))
+        print(f"\nReport: {args.html}")
+    return PASSED
+
+
+def _show(selection: Selection) -> None:
+    for note in selection.notes:
+        print(note)
+    aim = ", ".join(selection.targets) or "the other candidates"
+    print(f"Held-out RMSE of {aim}{selection.unit and f', in {selection.unit}'}:")
+    largest = max(choice.error for choice in selection.curve) or 1.0
+    for count, choice in enumerate(selection.curve, start=1):
+        bar = "#" * round(_BAR_WIDTH * choice.error / largest)
+        mark = ">" if choice is selection.chosen else " "
+        print(
+            f"{mark}{count:3}  {choice.error:9.3g}  {bar:{_BAR_WIDTH}}  {' '.join(choice.gauges)}"
+        )
+
+    print("\nIf one gauge is lost, and the rest are refitted:")
+    width = max(map(len, selection.without))
+    for name, error in sorted(selection.without.items(), key=lambda loss: -loss[1]):
+        print(f"  {name:{width}}  {error:9.3g}  {selection.change(error):>6}")
+
+    print(f"\nChosen: {','.join(selection.chosen.gauges)}")
+    if test := selection.test:
+        print(
+            f"On the test table: RMSE {test.error:.3g}, better than {test.better_than:.1%} of "
+            f"random sets (median {test.random_error:.3g})."
+        )
