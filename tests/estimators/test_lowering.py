@@ -267,3 +267,11 @@ def test_a_subclass_that_predicts_something_else_is_refused():
     x, y, _ = data()
     with pytest.raises(StrainforgeError, match="Clipped differs"):
         convert(Clipped().fit(x, y), x)
+
+
+def test_numpy_set_to_raise_on_underflow():
+    x, y, _ = data()
+    fitted = SVR().fit(x, y)
+    with np.errstate(all="raise"):
+        model = convert(fitted, x)
+    np.testing.assert_allclose(model.predict(x), fitted.predict(x))

@@ -21,6 +21,7 @@ from strainforge.graph.ops import Array
 AGREEMENT = 1e-4
 
 
+@np.errstate(all="ignore")  # kernels underflow, and importing emlearn makes that an exception
 def convert(
     estimator: Any,
     X: ArrayLike,

@@ -111,15 +111,15 @@ class _RuleGrid:
     def learn(self, max_epochs: int) -> int:
         epochs = 0
 
-        def epoch(vector: Array) -> tuple[float, Array]:
+        def counted(vector: Array) -> tuple[float, Array]:
             nonlocal epochs
             if epochs == max_epochs:  # L-BFGS-B's own limit lets a line search run on
                 return -np.inf, np.zeros_like(vector)
             epochs += 1
-            return self._epoch(vector)
+            return self.epoch(vector)
 
         start = np.concatenate([partition.start().ravel() for partition in self.partitions])
-        minimize(epoch, start, jac=True, method="L-BFGS-B", bounds=[(0, 1)] * len(start))
+        minimize(counted, start, jac=True, method="L-BFGS-B", bounds=[(0, 1)] * len(start))
         return epochs
 
     def best_rules(self) -> list[FuzzyRules]:
@@ -135,7 +135,7 @@ class _RuleGrid:
             for rules in np.moveaxis(deviations + self.plane, 2, 0)
         ]
 
-    def _epoch(self, vector: Array) -> tuple[float, Array]:
+    def epoch(self, vector: Array) -> tuple[float, Array]:
         """The log of the loss, and its gradient. Optimal rules add no term to that."""
         settings = np.split(vector.reshape(sum(self.counts), -1), np.cumsum(self.counts)[:-1])
         degrees = list(map(Partition.degrees, self.partitions, self.x.T, settings))

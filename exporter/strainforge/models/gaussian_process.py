@@ -27,6 +27,9 @@ MAX_WEIGHT_NORM = 100.0
 _NOISE_RANGE = (1e-3, 1e2)  # as a share of the signal's standard deviation
 _SCALE_RANGE = (1e-3, 1e3)
 _POWER_RANGE = (0.05, 50.0)
+# The rows' spread, in length scales. A wider kernel is so flat over them that it takes huge weights
+# to fit anything, for a function that hardly differs.
+_LEAST_SPREAD = 0.5
 _NUDGE = 1e-6
 
 
@@ -115,7 +118,7 @@ class GPRegressor(ChainRegressor):
         return RADIAL_KERNELS[self.kernel](squared_distances(z, centres), self.power_)
 
     def _choose_centres(self, z: Array) -> Array:
-        """Pivoted Cholesky: the least known row next, until what is unknown is lost in the noise."""
+        """Pivoted Cholesky: the least known row next, until the rest is lost in the noise."""
         negligible = np.clip(1e-2 * self.sigma_**2, 1e-10, 1e-4)
         _, order, rank, _ = lapack.dpstrf(self._covariance(z, z).T, tol=negligible, overwrite_a=1)
         return z[order[: min(rank, self.max_centres)] - 1]
@@ -185,5 +188,9 @@ def _surprise(
     by_squared = by_covariance * (kernel(squared * (1 + _NUDGE), power) - covariance)
     by_squared /= _NUDGE * np.maximum(squared, 1e-9)
     by_scale = -4 * (by_squared.sum(axis=1) @ z**2 - np.sum(z * (by_squared @ z), axis=0))
+    inverse_squares = np.broadcast_to(np.power(scales, -2), len(by_scale))
+    flatness = max(np.log(_LEAST_SPREAD**2 / inverse_squares.sum()), 0.0)
+    value += flatness**2
+    by_scale += 4 * flatness * inverse_squares / inverse_squares.sum()
     by_noise = 2 * by_covariance.diagonal() @ noise
     return value, np.hstack([by_noise, by_power, by_scale if len(scales) > 1 else by_scale.sum()])

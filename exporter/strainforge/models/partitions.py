@@ -31,9 +31,10 @@ def _slope(start: float) -> _Parameter:
 
 
 _CENTRE = _Parameter(0, -0.25, 0.25)
-_SHOULDERS = _Parameter(-0.3, -0.35, 0), _Parameter(0.3, 0, 0.35)
+_SHOULDERS = _Parameter(-0.3, -0.35, -0.05), _Parameter(0.3, 0.05, 0.35)
 _PLATEAU = _Parameter(-0.7, -1, -0.65), *_SHOULDERS, _Parameter(0.7, 0.65, 1)
 _EDGES = _Parameter(-0.5, -0.7, -0.35), _Parameter(0.5, 0.35, 0.7)
+_FLANK = _Parameter(0.2, 0.2, 0.4, is_position=False)
 _HALF_HEIGHT = np.sqrt(2 * np.log(2))  # in standard deviations
 
 # At the start, neighbours cross at a degree of about one half.
@@ -43,7 +44,7 @@ LAYOUTS: dict[str, tuple[_Parameter, ...]] = {
     "pimf": _PLATEAU,
     "gbellmf": (_width(0.5), _Parameter(2, 1, 3, power=0, is_position=False), _CENTRE),
     "gaussmf": (_width(0.5 / _HALF_HEIGHT), _CENTRE),
-    "gauss2mf": (_width(0.2), _SHOULDERS[0], _width(0.2), _SHOULDERS[1]),
+    "gauss2mf": (_FLANK, _SHOULDERS[0], _FLANK, _SHOULDERS[1]),
     "dsigmf": (_slope(8), _EDGES[0], _slope(8), _EDGES[1]),
     "psigmf": (_slope(8), _EDGES[0], _slope(-8), _EDGES[1]),
 }

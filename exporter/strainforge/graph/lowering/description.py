@@ -14,11 +14,15 @@ from strainforge.graph.trees import TreeSum
 
 def describe(estimator: Any, ops: Chain) -> str:
     """For example "SVR, 204 gaussian kernel centres"."""
+    return ", ".join([type(_innermost(estimator)).__name__, *sizes(ops)])
+
+
+def sizes(ops: Chain) -> list[str]:
+    """For example ["30 trees"]."""
     totals: Counter[str] = Counter()
     for noun, count in _parts(ops):
         totals[noun] += count
-    sizes = [f"{count} {noun}{'s' * (count != 1)}" for noun, count in totals.items()]
-    return ", ".join([type(_innermost(estimator)).__name__, *sizes])
+    return [f"{count} {noun}{'s' * (count != 1)}" for noun, count in totals.items()]
 
 
 def _innermost(estimator: Any) -> Any:
