@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 
 from strainforge.graph.lowering import lower
-from strainforge.graph.ops import Affine, Array, Chain, Parallel, run
+from strainforge.graph.ops import Affine, Array, Chain, Parallel
+from strainforge.models.base import ChainRegressor, moments
 from strainforge.models.proportional import LoadProportionalRegressor, fit_weighted
-from strainforge.training.samples import Samples
+from strainforge.training.samples import Noise, Samples
 
 Settings = dict[str, Any]  # JSON values
 
@@ -38,12 +38,13 @@ class Recipe:
     max_rows: int = 5000  # in one fit, noisy copies included; a longer table is thinned
     copies: int = 1  # noisy copies of each row, as far as max_rows allows
     proportional: bool = False  # fit the strain pattern, and scale the answer by the load
+    hot_spot: float = 0  # see Samples.noisy
 
-    def fit(self, settings: Settings, samples: Samples, noise: float = 0, seed: int = 0) -> Chain:
+    def fit(self, settings: Settings, samples: Samples, noise: Noise = 0, seed: int = 0) -> Chain:
         """Operations that map raw inputs to raw targets."""
         rng = np.random.default_rng(seed)
         data = samples.thinned(self.max_rows, rng)
-        data = data.noisy(noise, min(self.copies, self.max_rows // len(data)), rng)
+        data = data.noisy(noise, min(self.copies, self.max_rows // len(data)), rng, self.hot_spot)
         estimator: Any = _Standardised(self.build, settings, seed)
         if self.proportional:
             estimator = LoadProportionalRegressor(estimator)
@@ -53,7 +54,7 @@ class Recipe:
             return lower(estimator.fit(data.x, data.y, sample_weight=data.weights))
 
 
-class _Standardised(RegressorMixin, BaseEstimator):
+class _Standardised(ChainRegressor):
     """Scales inputs and targets, and fits one estimator a target where it cannot take several."""
 
     def __init__(self, build: Callable[..., Any], settings: Settings, seed: int) -> None:
@@ -61,16 +62,10 @@ class _Standardised(RegressorMixin, BaseEstimator):
         self.settings = settings
         self.seed = seed
 
-    def fit(self, X: Array, y: Array, sample_weight: Array) -> "_Standardised":
-        weights = sample_weight / sample_weight.mean()
-        (x_mean, x_spread), (y_mean, y_spread) = _moments(X, weights), _moments(y, weights)
-        scale = Affine.scaling(1 / x_spread, -x_mean / x_spread)
-        body = self._fit_scaled(scale(X), (y - y_mean) / y_spread, weights)
-        self.ops_ = (scale, *body, Affine.scaling(y_spread, y_mean))
-        return self
-
-    def predict(self, X: Array) -> Array:
-        return run(self.ops_, X)
+    def _fit_chain(self, x: Array, y: Array, weights: Array) -> Chain:
+        mean, spread = moments(x, weights)
+        scaling = Affine.scaling(1 / spread, -mean / spread)
+        return (scaling, *self._fit_scaled(scaling(x), y, weights / weights.mean()))
 
     def _fit_scaled(self, x: Array, y: Array, weights: Array) -> Chain:
         estimator = self.build(Samples.of(x, y, weights), self.seed, **self.settings)
@@ -79,16 +74,3 @@ class _Standardised(RegressorMixin, BaseEstimator):
         if get_tags(estimator).target_tags.multi_output:
             return lower(fit_weighted(estimator, x, y, weights))
         return (Parallel(tuple(self._fit_scaled(x, target[:, None], weights) for target in y.T)),)
-
-
-@lower.register
-def _lower_standardised(estimator: _Standardised) -> Chain:
-    return estimator.ops_
-
-
-def _moments(values: Array, weights: Array) -> tuple[Array, Array]:
-    """Mean and standard deviation of each column. A flat column is left at its own scale."""
-    mean = np.average(values, axis=0, weights=weights)
-    spread = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weights))
-    size = np.abs(mean)
-    return mean, np.where(spread > 1e-9 * size, spread, np.where(size > 0, size, 1.0))

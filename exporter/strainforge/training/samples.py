@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from strainforge.graph.ops import Array
 from strainforge.training.splits import Rows, contiguous_blocks
 
+Noise = float | Array  # a standard deviation, for all inputs or for each
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -57,11 +59,20 @@ class Samples:
         kept = np.sort(order[np.diff(ticks, prepend=0) > 0])[:limit]
         return replace(self[kept], weights=self.weights[kept] / chance[kept])
 
-    def noisy(self, sigma: float, copies: int, rng: np.random.Generator) -> "Samples":
-        """Copies with white noise on the inputs, in pairs of opposite sign that cancel its mean."""
-        if sigma == 0:
+    def noisy(
+        self, sigma: Noise, copies: int, rng: np.random.Generator, hot_spot: float = 0
+    ) -> "Samples":
+        """Copies with white noise on the inputs, in pairs of opposite sign that cancel its mean.
+
+        Strain close to a load is local, and changes erratically from one load spot to the next
+        (Saint-Venant). `hot_spot` is the relative scatter given to a gauge that dominates its row.
+        """
+        if not np.any(sigma) and not hot_spot:
             return self
-        half = rng.normal(0, sigma, ((copies + 1) // 2, *self.x.shape))
+        size = np.linalg.norm(self.x, axis=1, keepdims=True)
+        dominance = (self.x / np.where(size > 0, size, 1.0)) ** 4
+        spread = np.hypot(sigma, hot_spot * dominance * self.x)
+        half = spread * rng.standard_normal(((copies + 1) // 2, *self.x.shape))
         noise = np.concatenate([half, -half])[:copies].reshape(-1, self.x.shape[1])
         repeated = self[np.tile(np.arange(len(self)), copies)]
         return replace(repeated, x=repeated.x + noise)

@@ -14,11 +14,12 @@ from threadpoolctl import ThreadpoolController
 from strainforge.errors import StrainforgeError
 from strainforge.graph.ops import Array, Chain, run
 from strainforge.training.recipes import LogRange, Recipe, Settings
-from strainforge.training.samples import Samples
+from strainforge.training.samples import Noise, Samples
 from strainforge.training.splits import Split, held_out_splits
 
 MAX_WORKERS = 8  # each holds its own 150 MB of libraries
-MAX_HELD_OUT_ROWS = 4000  # a split
+MAX_SEARCH_ROWS = 20_000  # to fit on, in one split
+MAX_HELD_OUT_ROWS = 4000  # in one split
 HELD_OUT_COPIES = 4
 BAYESIAN_BATCH = 4  # fixed, so that the result does not depend on the number of workers
 CONNECT_SECONDS = 10
@@ -44,14 +45,15 @@ class Validation:
         self,
         samples: Samples,
         splits: Sequence[Split] | None = None,
-        noise: float = 0,
+        noise: Noise = 0,
         seed: int = 0,
     ) -> None:
         self.samples, self.noise, self.seed = samples, noise, seed
         self.splits = held_out_splits(samples.groups) if splits is None else splits
         rng = np.random.default_rng([seed, 1])
-        self.tests = []
-        for _, held in self.splits:
+        self.trainings, self.tests = [], []
+        for rows, held in self.splits:
+            self.trainings.append(samples[rows].thinned(MAX_SEARCH_ROWS, rng))
             test = samples[held].thinned(MAX_HELD_OUT_ROWS, rng)
             copies = min(HELD_OUT_COPIES, MAX_HELD_OUT_ROWS // len(test))
             self.tests.append(test.noisy(noise, copies, rng))
@@ -70,10 +72,10 @@ class Validation:
         """One trial for each candidate, in the order given."""
         fits = Parallel(return_as="generator")(
             delayed(_fit_and_predict)(
-                recipe, settings, self.samples[rows], test.x, self.noise, self.seed, k == 0
+                recipe, settings, training, test.x, self.noise, self.seed, k == 0
             )
             for recipe, settings in candidates
-            for k, ((rows, _), test) in enumerate(zip(self.splits, self.tests, strict=True))
+            for k, (training, test) in enumerate(zip(self.trainings, self.tests, strict=True))
         )
         trials: list[Trial] = []
         parts = []
@@ -101,7 +103,10 @@ class Validation:
 
     def refit(self, trial: Trial) -> Chain:
         """The trial's settings, fitted to every row."""
-        return _fit(trial.recipe, trial.settings, self.samples, self.noise, self.seed)
+        return self.fit(trial.recipe, trial.settings, self.samples)
+
+    def fit(self, recipe: Recipe, settings: Settings, samples: Samples) -> Chain:
+        return _fit(recipe, settings, samples, self.noise, self.seed)
 
     def _search_bayesian(self, recipe: Recipe, count: int, tick: Tick) -> list[Trial]:
         import optuna
@@ -170,7 +175,7 @@ def _distribution(values: Sequence[Any] | LogRange) -> Any:
 
 # BLAS adds up in another order on several threads, which would change the model's last bits.
 @ThreadpoolController().wrap(limits=1)
-def _fit(recipe: Recipe, settings: Settings, samples: Samples, noise: float, seed: int) -> Chain:
+def _fit(recipe: Recipe, settings: Settings, samples: Samples, noise: Noise, seed: int) -> Chain:
     return recipe.fit(settings, samples, noise, seed)
 
 
@@ -179,7 +184,7 @@ def _fit_and_predict(
     settings: Settings,
     samples: Samples,
     x: Array,
-    noise: float,
+    noise: Noise,
     seed: int,
     keep_ops: bool,
 ) -> tuple[Array, Chain]:

@@ -1,0 +1,94 @@
+"""Whether data is load-proportional, and how to fit it if so."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from strainforge.graph.ops import Array, run
+from strainforge.models.proportional import load_scale
+from strainforge.training.contest import Contest
+from strainforge.training.families import FAMILIES
+from strainforge.training.recipes import Recipe
+from strainforge.training.samples import Samples
+
+HIGH_SHARE = 0.3  # of the rows
+LEAST_REACH = 1.2  # the mean high load over the mean of the others
+MOST_DRIFT = 0.02  # of the answer, on average over the high loads
+MOST_WORSE = 1.3
+NEGLIGIBLE = 0.005  # an RMSE, as a share of the targets' standard deviation
+HOT_SPOT = 0.15
+HOT_SPOT_PRICE = 1.2  # in held-out RMSE; past this, the data shows no such scatter
+
+_PROBES = (FAMILIES["linear"], FAMILIES["rbf"])
+
+
+@dataclass(frozen=True)
+class Form:
+    proportional: bool = False
+    hot_spot: float = 0
+
+    def __call__(self, recipe: Recipe) -> Recipe:
+        return replace(recipe, proportional=self.proportional, hot_spot=self.hot_spot)
+
+
+def is_proportional(contest: Contest) -> tuple[bool, str]:
+    """Fit the proportional form without the high loads, and say how it does on them.
+
+    It must be free of drift there, and at high and low loads alike be about as accurate as
+    ordinary models that were trained on loads of every size. Given all loads, it must match them.
+    """
+    validation = contest.validation
+    scale = load_scale(validation.samples.x)
+    load = np.linalg.norm(validation.samples.x * scale, axis=1)
+    limit = np.quantile(load, 1 - HIGH_SHARE)
+    low = validation.samples[load <= limit]
+    high = np.linalg.norm(validation.held_out.x * scale, axis=1) > limit
+    bands = [high & contest.familiar, ~high & contest.familiar]
+    reach = load[load > limit].sum() / max(np.sum(load > limit), 1)
+    if not 0 < LEAST_REACH * load[load <= limit].mean() < reach or not all(map(np.any, bands)):
+        return False, "The loads vary too little to test the load-proportional form."
+
+    def errors(predicted: Array) -> Array:
+        losses, weights = validation.losses(predicted), validation.held_out.weights
+        return np.sqrt([np.average(losses[band], weights=weights[band]) for band in bands])
+
+    probes = [*_PROBES, *map(Form(proportional=True), _PROBES)]
+    trials = contest.score("Testing proportionality", [(probe, {}) for probe in probes])
+    plain, scaled = trials[: len(_PROBES)], trials[len(_PROBES) :]
+    usual = np.min([errors(trial.predicted) for trial in plain], axis=0)
+    fits = [validation.fit(trial.recipe, {}, low) for trial in scaled]
+    predicted = min(
+        (run(ops, validation.held_out.x) for ops in fits), key=lambda p: errors(p).sum()
+    )
+    drift = _drift(validation.held_out[bands[0]], predicted[bands[0]])
+    worse = (errors(predicted) / np.maximum(usual, NEGLIGIBLE)).max()
+    reading = (
+        f"fitted without the highest {HIGH_SHARE:.0%} of loads, that form reads them "
+        f"{abs(drift):.1%} {'high' if drift > 0 else 'low'} on average"
+    )
+    best_plain, best_scaled = min(plain, key=contest.error), min(scaled, key=contest.error)
+    if abs(drift) > MOST_DRIFT:
+        return False, f"Not load-proportional: {reading}."
+    if worse > MOST_WORSE:
+        return False, f"Not load-proportional: {reading}, with {worse:.1f} times the usual error."
+    if all(contest.doubts(best_scaled, best_plain)) and contest.error(best_scaled) > NEGLIGIBLE:
+        loss = contest.error(best_scaled) / contest.error(best_plain) - 1
+        return False, f"Not load-proportional: that form has {loss:.0%} more held-out error."
+    return True, f"Load-proportional: {reading}."
+
+
+def proportional_form(contest: Contest, gauges_only: bool) -> Form:
+    """With hot-spot scatter, which helps between trained load spots, unless it clearly hurts."""
+    bare, scattered = Form(True), Form(True, HOT_SPOT)
+    if not gauges_only:
+        return bare
+    probe = FAMILIES["rbf"]
+    without, with_it = contest.score("Testing scatter", [(bare(probe), {}), (scattered(probe), {})])
+    return scattered if contest.error(with_it) <= HOT_SPOT_PRICE * contest.error(without) else bare
+
+
+def _drift(rows: Samples, predicted: Array) -> float:
+    """The share by which answers exceed the truth, for the target where that is worst."""
+    size = rows.weights @ rows.y**2
+    drifts = rows.weights @ ((predicted - rows.y) * rows.y) / np.where(size > 0, size, np.inf)
+    return float(drifts[np.abs(drifts).argmax()])

@@ -1,0 +1,105 @@
+"""Fitting the cones of graph.envelope.Patterns, and widening them to suit held-out groups."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+from strainforge.graph.envelope import WIDEST_ANGLE, Patterns
+from strainforge.graph.ops import Array
+from strainforge.training.search import Validation
+
+MAX_PATTERNS = 48  # about 10 cycles each on a Cortex-M4F
+MAX_ROWS = 4000
+NOISE_SIGMAS = 4.2  # with six gauges, 99.7% of noise falls within this of a pattern's line
+LEAST_FLOOR = 0.02  # of each input's peak, so that a weak gauge counts nearly as a strong one does
+FINEST_ANGLE = 0.03  # radians, as are the next two
+LEAST_MARGIN = 0.07  # room for gauge factors that are a few per cent off
+LONGEST_BRIDGE = 1.2
+FAMILIAR_SHARE = 0.99
+
+
+def calibrated_patterns(
+    validation: Validation, noise: Array
+) -> tuple[Patterns | None, NDArray[np.bool_]]:
+    """The cones for all rows, and which held-out rows were inside those of their own split.
+
+    There are no cones for data whose patterns are too varied to tell a strange one from.
+    """
+    samples, held_out = validation.samples, validation.held_out
+    rng = np.random.default_rng(validation.seed)
+    scale = 1 / np.maximum(NOISE_SIGMAS * noise, LEAST_FLOOR * np.abs(samples.x).max(axis=0))
+    needed = []
+    for training, test in zip(validation.trainings, validation.tests, strict=True):
+        directions, angles = _cones(training.thinned(MAX_ROWS, rng).x * scale)
+        needed.append((_angles(test.x * scale, directions) - angles).min(axis=1, initial=np.pi))
+    shortfall = np.concatenate(needed)
+    margin = _margin(shortfall, held_out.groups)
+    directions, angles = _cones(samples.thinned(MAX_ROWS, rng).x * scale)
+    if not len(angles) or angles.max() + margin > WIDEST_ANGLE:
+        return None, np.ones(len(held_out), bool)
+    return Patterns(scale, directions, angles + margin), shortfall <= margin
+
+
+def _margin(shortfall: Array, groups: NDArray[np.intp]) -> float:
+    """The widening that lets in nearly every held-out row, outlying groups aside.
+
+    A group at the edge of the data really is unfamiliar when it is held out.
+    """
+    worst = np.zeros(groups.max() + 1)
+    np.maximum.at(worst, groups, shortfall)
+    lower, upper = np.quantile(worst[np.unique(groups)], [0.25, 0.75])
+    usual = worst[groups] <= upper + 1.5 * (upper - lower)  # Tukey's fence
+    enough = np.quantile(shortfall[usual], FAMILIAR_SHARE, method="higher")
+    return max(float(enough), LEAST_MARGIN)
+
+
+def _cones(u: Array) -> tuple[Array, Array]:
+    """Directions and angles that hold every row, and the way between neighbouring patterns."""
+    u = u[np.linalg.norm(u, axis=1) > 1]
+    if not len(u):
+        return u, np.zeros(0)
+    u = np.vstack([u, *_bridges(u, _cover(u))])
+    directions = _cover(u)
+    angles = _angles(u, directions)
+    widest = np.zeros(len(directions))
+    np.maximum.at(widest, angles.argmin(axis=1), angles.min(axis=1))
+    return directions, widest
+
+
+def _cover(u: Array) -> Array:
+    """Few directions with every row near one: add the farthest row, then centre each on its own."""
+    chosen = [np.linalg.norm(u, axis=1).argmax()]
+    distance = _angles(u, _unit(u[chosen]))[:, 0]
+    while len(chosen) < MAX_PATTERNS and distance.max() > FINEST_ANGLE:
+        chosen.append(distance.argmax())
+        distance = np.minimum(distance, _angles(u, _unit(u[chosen[-1:]]))[:, 0])
+    directions = _unit(u[chosen])
+    for _ in range(3):
+        totals = 1e-6 * directions  # one that attracts no row stays where it is
+        np.add.at(totals, (u @ directions.T).argmax(axis=1), u)
+        directions = _unit(totals)
+    return directions
+
+
+def _bridges(u: Array, directions: Array) -> list[Array]:
+    """Rows along the shortest arcs that join all directions: loads between the trained spots."""
+    peak = np.zeros(len(directions))
+    np.maximum.at(peak, (u @ directions.T).argmax(axis=1), np.linalg.norm(u, axis=1))
+    ends = directions * peak[:, None]
+    arcs = minimum_spanning_tree(np.arccos(np.clip(directions @ directions.T, -1, 1))).tocoo()
+    return [
+        np.linspace(ends[one], ends[other], int(4 * arc / FINEST_ANGLE) + 2)
+        for one, other, arc in zip(arcs.row, arcs.col, arcs.data, strict=True)
+        if arc < LONGEST_BRIDGE and peak[one] and peak[other]
+    ]
+
+
+def _angles(u: Array, directions: Array) -> Array:
+    """For each row and direction, the narrowest cone that holds the row, noise floor allowed for."""
+    excess = np.sum(u**2, axis=1, keepdims=True) - 1
+    cosine = u @ directions.T / np.sqrt(np.where(excess > 0, excess, 1.0))
+    return np.where(excess > 0, np.arccos(np.clip(cosine, -1, 1)), 0.0)
+
+
+def _unit(u: Array) -> Array:
+    return u / np.linalg.norm(u, axis=1, keepdims=True)

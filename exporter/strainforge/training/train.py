@@ -1,0 +1,181 @@
+"""From tables to a finished model: search, choice, envelope, upper bound and the record of it all."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from strainforge.data.reader import read_table
+from strainforge.data.table import Table
+from strainforge.errors import StrainforgeError
+from strainforge.graph.envelope import Envelope, Patterns
+from strainforge.graph.lowering.description import describe
+from strainforge.graph.model import Model
+from strainforge.graph.ops import Array
+from strainforge.target.boards import DEFAULT_BOARD, Board, load_board
+from strainforge.training.auto import explain_choice, try_families
+from strainforge.training.bound import DEFAULT_COVERAGE, conformal_bound, measured_coverage
+from strainforge.training.contest import Contest, Progress, no_progress
+from strainforge.training.cost import DOUBT, Budget
+from strainforge.training.families import FAMILIES
+from strainforge.training.forms import Form, is_proportional, proportional_form
+from strainforge.training.paper import PAPER_RECIPES
+from strainforge.training.patterns import NOISE_SIGMAS, calibrated_patterns
+from strainforge.training.recipes import Recipe
+from strainforge.training.search import Trial, Validation, workers
+from strainforge.training.tables import TrainingData, gather
+
+MODELS = ("auto", *FAMILIES, *PAPER_RECIPES)
+MAX_TRIALS = 10_000
+
+Source = Table | str | PathLike[str]
+
+
+def train(
+    data: Source | Sequence[Source],
+    target: str | Sequence[str],
+    *,
+    inputs: Sequence[str] | None = None,
+    group: str | None = None,
+    weights: Sequence[float] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> Model:
+    """Fit a model to a table, or to several with a weight each. `options` are fit_model's.
+
+    Arguments are named as those of `strainforge train` are: see docs/training.md.
+    """
+    sources = [data] if isinstance(data, Table | str | PathLike) else data
+    if not sources:
+        raise StrainforgeError("There is no table to train on. Give at least one.")
+    tables = [each if isinstance(each, Table) else read_table(Path(each)) for each in sources]
+    gathered = gather(
+        tables, [target] if isinstance(target, str) else target, inputs, group, weights
+    )
+    with workers(jobs, scheduler):
+        return fit_model(gathered, **options)
+
+
+def fit_model(
+    data: TrainingData,
+    model: str = "auto",
+    *,
+    noise: float | None = None,
+    proportional: bool | None = None,
+    board: str | Board = DEFAULT_BOARD,
+    rate: float = 20.0,
+    coverage: float = DEFAULT_COVERAGE,
+    trials: int | None = None,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> Model:
+    """Search `model`'s settings on held-out groups, and fit the chosen ones to every row.
+
+    `noise` is the inputs' standard deviation in service; None assumes a little. `proportional`
+    forces that form on or off. `board` and `rate` limit the model's size. `coverage` is the upper
+    bound's, and `trials` the length of a Bayesian search. Runs in parallel inside `workers`.
+    """
+    recipe = _recipe(model, trials)
+    _check_ranges(rate, coverage, trials, seed)
+    budget = Budget(load_board(board), rate)
+    sigma, floor = data.noise_levels(noise)
+    validation = Validation(data.samples, noise=sigma, seed=seed)
+    patterns, familiar = calibrated_patterns(validation, floor)
+    contest = Contest(validation, familiar, progress)
+
+    notes = list(data.notes)
+    if proportional is None and recipe is None:
+        proportional, finding = is_proportional(contest)
+        notes.append(finding)
+    form = proportional_form(contest, all(data.gauges)) if proportional else Form()
+    tried = try_families(contest, form) if recipe is None else contest.search(form(recipe))
+
+    def finish(trial: Trial) -> Model:
+        fitted = _assemble(data, validation, trial, patterns, floor)
+        bound = conformal_bound(*contest.judged(trial), coverage)
+        return replace(fitted, bound=bound)
+
+    affordable = [trial for trial in tried if budget.share(trial.ops) < DOUBT]
+    if model.lower() in PAPER_RECIPES:  # the paper takes the least error, whatever it costs
+        affordable = []
+    while affordable:
+        chosen = contest.cheapest_as_good(affordable)
+        if budget.admits(fitted := finish(chosen)):
+            break
+        affordable = [t for t in affordable if budget.share(t.ops) < budget.share(chosen.ops)]
+    else:
+        chosen = min(tried, key=lambda trial: trial.error)
+        fitted = finish(chosen)
+        if budget.share(fitted.ops) > 1:
+            notes.append(f"This model may be too large or too slow for {budget}.")
+    if recipe is None:
+        notes += explain_choice(contest, tried, affordable or tried, chosen, budget)
+
+    record = {
+        "model": chosen.recipe.name,
+        "settings": chosen.settings,
+        "proportional": form.proportional,
+        "rows": len(data.samples),
+        "left_out": data.left_out,
+        "noise": sigma.tolist(),
+        "seed": seed,
+        "held_out": {
+            **contest.scores(chosen),
+            "coverage": measured_coverage(*contest.judged(chosen), coverage),
+        },
+        "notes": notes,
+    }
+    return replace(fitted, record=record)
+
+
+def _recipe(model: str, trials: int | None) -> Recipe | None:
+    """None stands for `auto`."""
+    if model.lower() not in MODELS:
+        raise StrainforgeError(f"There is no model {model!r}. Choose one of {', '.join(MODELS)}.")
+    recipe = {**FAMILIES, **PAPER_RECIPES}.get(model.lower())
+    if trials is None:
+        return recipe
+    if recipe is None or recipe.trials is None:
+        bayesian = ", ".join(name for name, family in FAMILIES.items() if family.trials)
+        raise StrainforgeError(f"--trials is for the Bayesian search of {bayesian}. Leave it out.")
+    return replace(recipe, trials=trials)
+
+
+def _check_ranges(rate: float, coverage: float, trials: int | None, seed: int) -> None:
+    for option, value, allowed, wanted in (
+        ("rate", rate, 0 < rate < np.inf, "a positive number of readings a second"),
+        ("coverage", coverage, 0.5 <= coverage < 1, "a share from 0.5 to under 1, such as 0.99"),
+        ("trials", trials, trials is None or 0 < trials <= MAX_TRIALS, f"1 to {MAX_TRIALS}"),
+        ("seed", seed, 0 <= seed < 2**32, f"a whole number from 0 to {2**32 - 1}"),
+    ):
+        if not allowed:
+            raise StrainforgeError(f"--{option} is {value}. Give {wanted}.")
+
+
+def _assemble(
+    data: TrainingData,
+    validation: Validation,
+    trial: Trial,
+    patterns: Patterns | None,
+    noise: Array,
+) -> Model:
+    ops = validation.refit(trial)
+    kind = f"{'load-proportional ' * trial.recipe.proportional}{trial.recipe.name}"
+    model = Model.from_ops(
+        ops,
+        data.samples.x,
+        inputs=data.inputs,
+        outputs=data.outputs,
+        description=", ".join([kind, *describe(None, ops).split(", ")[1:]]),
+    )
+    box, room = model.envelope, NOISE_SIGMAS * noise
+    return replace(
+        model,
+        input_units=data.input_units,
+        output_units=data.output_units,
+        envelope=Envelope(box.low - room, box.high + room, patterns),
+    )

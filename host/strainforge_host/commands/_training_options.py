@@ -1,0 +1,80 @@
+"""The options and the progress bar of every command that fits models."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+
+def column_names(text: str) -> list[str]:
+    """An argparse type for A,B,C."""
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def add_training_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--target",
+        type=column_names,
+        required=True,
+        metavar="COL[,COL]",
+        help="the column or columns to predict",
+    )
+    parser.add_argument(
+        "--inputs",
+        type=column_names,
+        metavar="A,B,..",
+        help="the columns to predict from (default: SG1, SG2, ... except the targets)",
+    )
+    add_holdout_options(parser)
+    parser.add_argument(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="processes to search with (default: one a core, up to 8)",
+    )
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="search on the Dask cluster with this scheduler"
+    )
+
+
+def add_holdout_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--noise",
+        type=float,
+        metavar="SIGMA",
+        help="standard deviation of the gauges' noise, in the table's unit; 0 adds none "
+        "(default: 0.5%% of the inputs' span)",
+    )
+    parser.add_argument(
+        "--group",
+        metavar="COL",
+        help="hold out rows that share this column's value together, such as a specimen or a "
+        "load spot (default: contiguous blocks)",
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="the same seed gives the same result"
+    )
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int], Callable[[], None]]]:
+    """Yields start(stage, steps), which gives a function to call after each step."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
+    with Progress(
+        *columns,
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    ) as bar:
+        task = bar.add_task("Preparing", total=None)
+
+        def start(stage: str, steps: int) -> Callable[[], None]:
+            bar.update(task, description=stage, total=bar.tasks[0].completed + steps + 1)
+            return partial(bar.advance, task)
+
+        yield start

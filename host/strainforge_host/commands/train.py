@@ -1,0 +1,122 @@
+"""strainforge train: fit a model to one or more tables."""
+
+import argparse
+
+from strainforge.files import replacing
+from strainforge.graph.model import Model
+from strainforge_host.cli import PASSED
+from strainforge_host.commands._board_options import add_board
+from strainforge_host.commands._table_options import (
+    add_table_options,
+    open_tables,
+    refuse_to_overwrite,
+)
+from strainforge_host.commands._training_options import add_training_options, progress_bar
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        nargs="+",
+        metavar="DATA",
+        help="a table, or several, such as simulated and measured",
+    )
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL.sfm", help="file to write")
+    add_training_options(parser)
+    parser.add_argument(
+        "--model",
+        default="auto",
+        help="auto (the default), linear, rbf, svm, ann, mlp, anfis, gpr, tree, forest, bagging, "
+        "boosting, or a recipe of the paper: paper-anf1, -anf2, -svm1 to -svm3, -gpr1 to -gpr4, -ann",
+    )
+    parser.add_argument(
+        "--proportional",
+        action=argparse.BooleanOptionalAction,
+        help="make k times the strain give k times the answer, at any load "
+        "(default: auto tests the data, and other models do not)",
+    )
+    parser.add_argument(
+        "--weights",
+        type=weights,
+        metavar="W,W,..",
+        help="how much a row of each table counts (default: 1 for all)",
+    )
+    add_board(parser)
+    parser.add_argument(
+        "--rate",
+        type=float,
+        default=20.0,
+        metavar="HZ",
+        help="readings a second that the board must keep up with (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--coverage",
+        type=float,
+        default=0.99,
+        metavar="SHARE",
+        help="share of true values that the upper bound is to cover (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--trials", type=int, metavar="N", help="length of the Bayesian search of gpr and the trees"
+    )
+    add_table_options(parser)
+
+
+def weights(text: str) -> list[float]:
+    return [float(weight) for weight in text.split(",")]
+
+
+def run(args: argparse.Namespace) -> int:
+    from strainforge.training.search import workers
+    from strainforge.training.tables import gather
+    from strainforge.training.train import fit_model
+
+    refuse_to_overwrite(args.output, *args.data)
+    data = gather(open_tables(args.data, args), args.target, args.inputs, args.group, args.weights)
+    # Entered first, so that a place that cannot be written is refused before the search.
+    with replacing(args.output) as draft, workers(args.jobs, args.scheduler), progress_bar() as bar:
+        model = fit_model(
+            data,
+            args.model,
+            noise=args.noise,
+            proportional=args.proportional,
+            board=args.board,
+            rate=args.rate,
+            coverage=args.coverage,
+            trials=args.trials,
+            seed=args.seed,
+            progress=bar,
+        )
+        model.save(draft)
+    print(*model.record["notes"], *_summary(model, args), sep="\n")
+    return PASSED
+
+
+def _summary(model: Model, args: argparse.Namespace) -> list[str]:
+    record, held_out = model.record, model.record["held_out"]
+    groups = f"values of {args.group}" if args.group else "contiguous blocks"
+    noise = f"noise {max(record['noise']):.3g}"
+    if args.noise is None:
+        noise = f"assumed noise of up to {max(record['noise']):.3g} (state yours with --noise)"
+    lines = [
+        f"Trained on {record['rows']} rows of {', '.join(model.inputs)}, with {noise}.",
+        f"Held out in turn: {held_out['groups']} {groups}. "
+        f"Score on the {held_out['familiar']:.0%} of their rows with a familiar strain pattern:",
+    ]
+    width = max(map(len, model.outputs))
+    for i, (name, unit) in enumerate(zip(model.outputs, model.output_units, strict=True)):
+        rmse = f"{held_out['rmse'][i]:.3g} {unit}".strip()
+        lines.append(
+            f"  {name:{width}}  RMSE {rmse}  R² {held_out['r2'][i]:.4f}  "
+            f"(RMSE {held_out['rmse_all'][i]:.3g} on all rows)"
+        )
+    if model.bound and held_out["coverage"] is not None:
+        lines.append(
+            f"Upper bound: made to cover {model.bound.coverage:.1%} of true values, "
+            f"it covered {held_out['coverage']:.1%} of held-out ones."
+        )
+    if model.envelope.patterns is None:
+        lines.append(
+            "The strain patterns vary too much to check, so a dead gauge can go unnoticed."
+        )
+    return [*lines, f"Wrote {args.output}: {model.description}."]
