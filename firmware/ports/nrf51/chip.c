@@ -1,0 +1,133 @@
+/* nRF51822, as on the micro:bit V1. Names follow Nordic's SVD file. */
+#include "cortex_m.h"
+
+#define CLOCK_TASKS_HFCLKSTART REGISTER(0x40000000u)
+#define CLOCK_EVENTS_HFCLKSTARTED REGISTER(0x40000100u)
+#define POWER_RESETREAS REGISTER(0x40000400u)
+#define RESETREAS_DOG BIT(1)
+
+#define UART_TASKS_STARTRX REGISTER(0x40002000u)
+#define UART_TASKS_STARTTX REGISTER(0x40002008u)
+#define UART_EVENTS_RXDRDY REGISTER(0x40002108u)
+#define UART_EVENTS_TXDRDY REGISTER(0x4000211Cu)
+#define UART_INTENSET REGISTER(0x40002304u)
+#define UART_ENABLE REGISTER(0x40002500u)
+#define UART_PSELTXD REGISTER(0x4000250Cu)
+#define UART_PSELRXD REGISTER(0x40002514u)
+#define UART_RXD REGISTER(0x40002518u)
+#define UART_TXD REGISTER(0x4000251Cu)
+#define UART_BAUDRATE REGISTER(0x40002524u)
+#define INTEN_RXDRDY BIT(2)
+#define UART_ENABLED 4u
+#define BAUDRATE_115200 0x01D7E000u
+
+#define TIMER_TASKS_START REGISTER(0x40008000u)
+#define TIMER_TASKS_CAPTURE(n) REGISTER(0x40008040u + 4u * (n))
+#define TIMER_EVENTS_COMPARE(n) REGISTER(0x40008140u + 4u * (n))
+#define TIMER_INTENSET REGISTER(0x40008304u)
+#define TIMER_BITMODE REGISTER(0x40008508u)
+#define TIMER_PRESCALER REGISTER(0x40008510u)
+#define TIMER_CC(n) REGISTER(0x40008540u + 4u * (n))
+#define INTEN_COMPARE(n) BIT(16u + (n))
+#define BITMODE_32 3u
+#define CC_NOW 0u
+#define CC_WAKE 1u
+
+#define WDT_TASKS_START REGISTER(0x40010000u)
+#define WDT_CRV REGISTER(0x40010504u)
+#define WDT_RR0 REGISTER(0x40010600u)
+#define RR_RELOAD 0x6E524635u
+#define WDT_HZ 32768u
+
+#define GPIO_OUTSET REGISTER(0x50000508u)
+#define GPIO_PIN_CNF(pin) REGISTER(0x50000700u + 4u * (pin))
+#define CNF_OUTPUT 3u
+#define CNF_PULLED_UP_INPUT (3u << 2)
+
+#if BOARD_CLOCK_HZ != 16 * MHZ || BOARD_BAUD != 115200
+#error "build.f_cpu must be 16 MHz on an nRF51, and the rate 115200 baud"
+#endif
+#if !defined(BOARD_TX_PIN) || !defined(BOARD_RX_PIN)
+#error "an nRF51 needs strainforge.tx_pin and rx_pin"
+#endif
+
+/* If the crystal does not start, the chip stays on its RC oscillator, also at 16 MHz. */
+uint32_t chip_start_clock(void)
+{
+    CLOCK_TASKS_HFCLKSTART = 1;
+    wait_until_set(&CLOCK_EVENTS_HFCLKSTARTED, 1);
+    return BOARD_CLOCK_HZ;
+}
+
+void timer_handler(void)
+{
+    TIMER_EVENTS_COMPARE(CC_WAKE) = 0;
+    TIMER_TASKS_CAPTURE(CC_WAKE) = 1;
+    TIMER_CC(CC_WAKE) += BOARD_CLOCK_HZ / WAKE_HZ;
+}
+
+void start_timer(uint32_t clock_hz)
+{
+    TIMER_BITMODE = BITMODE_32;
+    TIMER_PRESCALER = 0;
+    TIMER_CC(CC_WAKE) = clock_hz / WAKE_HZ;
+    TIMER_INTENSET = INTEN_COMPARE(CC_WAKE);
+    TIMER_TASKS_START = 1;
+    enable_irq(CHIP_TIMER_IRQ);
+}
+
+uint32_t port_ticks(void)
+{
+    TIMER_TASKS_CAPTURE(CC_NOW) = 1;
+    return TIMER_CC(CC_NOW);
+}
+
+void chip_start_uart(uint32_t clock_hz)
+{
+    (void)clock_hz;
+    GPIO_OUTSET = BIT(BOARD_TX_PIN);
+    GPIO_PIN_CNF(BOARD_TX_PIN) = CNF_OUTPUT;
+    GPIO_PIN_CNF(BOARD_RX_PIN) = CNF_PULLED_UP_INPUT;
+    UART_PSELTXD = BOARD_TX_PIN;
+    UART_PSELRXD = BOARD_RX_PIN;
+    UART_BAUDRATE = BAUDRATE_115200;
+    UART_ENABLE = UART_ENABLED;
+    UART_INTENSET = INTEN_RXDRDY;
+    UART_TASKS_STARTRX = 1;
+    UART_TASKS_STARTTX = 1;
+}
+
+bool chip_receive(uint8_t *byte)
+{
+    if (!UART_EVENTS_RXDRDY) {
+        return false;
+    }
+    UART_EVENTS_RXDRDY = 0; /* first, because reading RXD raises it again for the next byte */
+    *byte = (uint8_t)UART_RXD;
+    return true;
+}
+
+void chip_send(uint8_t byte)
+{
+    UART_EVENTS_TXDRDY = 0;
+    UART_TXD = byte;
+    while (!UART_EVENTS_TXDRDY) {
+    }
+}
+
+void chip_start_watchdog(void)
+{
+    WDT_CRV = WATCHDOG_SECONDS * WDT_HZ;
+    WDT_TASKS_START = 1;
+}
+
+void port_feed_watchdog(void) { WDT_RR0 = RR_RELOAD; }
+
+bool chip_watchdog_fired(void)
+{
+    const uint32_t reasons = POWER_RESETREAS;
+    POWER_RESETREAS = reasons; /* writing a 1 clears it */
+    return (reasons & RESETREAS_DOG) != 0;
+}
+
+void chip_reset(void) { request_system_reset(); }

@@ -1,0 +1,1 @@
+"""Building the firmware, and packaging an export for other build systems."""

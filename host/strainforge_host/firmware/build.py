@@ -1,0 +1,161 @@
+"""From a model and a board to a firmware image that is known to fit."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from strainforge.errors import StrainforgeError
+from strainforge.files import FIRMWARE_DIR, replacing
+from strainforge.target.boards import Board, load_board
+from strainforge.target.compiler import CompileError, Compiler
+from strainforge_host.firmware.images import FORMATS
+from strainforge_host.firmware.linking import Linked, link_chip, link_linux, link_virtual
+from strainforge_host.firmware.manifest import PORTS_DIR, Settings
+from strainforge_host.wire.messages import BAUD
+
+if TYPE_CHECKING:
+    from strainforge.codegen.exporting import Export
+    from strainforge.graph.model import Model
+
+CORE_DIR = FIRMWARE_DIR / "core"
+SYSTEMD_UNIT = PORTS_DIR / "linux/strainforge.service"
+
+
+@dataclass(frozen=True)
+class Image:
+    board: Board
+    elf: Path
+    upload_file: Path  # .bin, .hex or .uf2; under Linux, the program itself
+    flash_bytes: int
+    ram_bytes: int  # the stack included
+    stack_bytes: int  # the worst case, with interrupts; under Linux, the model's alone
+    export: "Export"
+
+
+def build_firmware(
+    model: "Model",
+    board: str | Path | Board,
+    out_dir: str | Path,
+    *,
+    compiler: str = "zig",
+    virtual: bool = False,
+    export: "Export | None" = None,
+) -> Image:
+    """Write firmware.elf and the file to upload. Nothing is written unless the image fits.
+
+    `export` must be named "model". With `virtual` the ELF file is for the virtual board, while a
+    microcontroller's sizes are still those of its real image.
+    """
+    board, out_dir = load_board(board), Path(out_dir)
+    virtual = virtual and board.core.isa != "native"  # this machine needs no stand-in
+    settings = Settings(board)
+    port_folders = settings.port_folders()
+    driver = Compiler(board, compiler, bare=virtual)
+    if export is None:
+        from strainforge.codegen.exporting import compile_model
+
+        export = compile_model(model, board, name="model", compiler=compiler)
+    with tempfile.TemporaryDirectory(prefix="strainforge-") as scratch:
+        build = _Build(driver, Path(scratch), export)
+        if not board.linux:
+            real = link_chip(driver, build.objects(port_folders), build.folder / "chip.elf")
+        elif not virtual:
+            elf = build.folder / "linux.elf"
+            real = link_linux(driver, build.objects(port_folders), elf, export.stack_bytes)
+        else:
+            real = build.virtual()
+        _check_fit(real, board, export)
+        chosen = build.virtual() if virtual and not board.linux else real
+        upload_file = elf = _install(chosen.elf, out_dir / "firmware.elf")
+    if not virtual and board.linux:
+        _install(SYSTEMD_UNIT, out_dir / SYSTEMD_UNIT.name)
+    elif not virtual:
+        suffix = settings.choice("image", FORMATS, "bin")
+        upload_file = elf.with_suffix(f".{suffix}")
+        with replacing(upload_file) as draft:
+            draft.write_bytes(FORMATS[suffix](real.flash, settings.address("flash_origin")))
+    return Image(board, elf, upload_file, len(real.flash), real.ram_bytes, real.stack_bytes, export)
+
+
+class _Build:
+    """Compiles each source once, whichever images it goes into."""
+
+    def __init__(self, compiler: Compiler, folder: Path, export: "Export") -> None:
+        self.compiler, self.folder = compiler, folder
+        self._defines = _board_defines(compiler.board)
+        self._compiled: dict[Path, Path] = {}
+        for name, text in export.files.items():
+            (folder / name).write_text(text, encoding="utf-8")
+
+    def virtual(self) -> Linked:
+        objects = self.objects([PORTS_DIR / "virtual"])
+        return link_virtual(self.compiler, objects, self.folder / "virtual.elf")
+
+    def objects(self, port_folders: Sequence[Path]) -> list[Path]:
+        folders = [self.folder, CORE_DIR, *port_folders]
+        sources = [source for folder in folders for source in sorted(folder.glob("*.[cS]"))]
+        new = [source for source in sources if source not in self._compiled]
+        for source in new:
+            self._compiled[source] = self.folder / f"{len(self._compiled)}_{source.stem}.o"
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(lambda source: self._compile(source, folders), new))
+        return [self._compiled[source] for source in sources]
+
+    def _compile(self, source: Path, include: Sequence[Path]) -> None:
+        try:
+            self.compiler.compile(
+                source,
+                self._compiled[source],
+                include=include,
+                defines=self._defines,
+                optimize="-Os" if source.is_relative_to(PORTS_DIR) else "-O2",
+                strict=source.suffix == ".c",
+            )
+        except CompileError as error:
+            # A port turns down a manifest that its chip cannot follow with an #error.
+            if refusal := re.search(r'#error "(.*)"', error.output):
+                raise StrainforgeError(f"{self.compiler.board.path}: {refusal[1]}.") from error
+            raise
+
+
+def _board_defines(board: Board) -> dict[str, object]:
+    settings = Settings(board)
+    escaped_id = "".join(f"\\{byte:03o}" for byte in os.fsencode(board.id))
+    pins = ("tx_pin", "rx_pin")
+    return {
+        "BOARD_ID": f'"{escaped_id}"',
+        "BOARD_CLOCK_HZ": f"{board.clock_hz}u",
+        "BOARD_BAUD": f"{BAUD}u",
+        "BOARD_CRYSTAL_HZ": f"{settings.number('crystal_hz', 0)}u",
+        "BOARD_CRYSTAL_BYPASS": settings.number("crystal_bypass", 0, below=2),
+        **{
+            f"BOARD_{pin.upper()}": f"{settings.number(pin, below=32)}u"
+            for pin in pins
+            if settings.has(pin)
+        },
+    }
+
+
+def _check_fit(image: Linked, board: Board, export: "Export") -> None:
+    for memory, needed, of_model, present in (
+        ("flash", len(image.flash), export.flash_bytes, board.flash_bytes),
+        ("RAM", image.ram_bytes, export.stack_bytes, board.ram_bytes),
+    ):
+        if needed > present:
+            raise StrainforgeError(
+                f"The firmware needs {needed:,} bytes of {memory}, {of_model:,} of them for the "
+                f"model, and the {board.name} has {present:,}. Make the model smaller "
+                "(`strainforge shrink`, or `train --board`), or choose a larger board."
+            )
+
+
+def _install(source: Path, destination: Path) -> Path:
+    with replacing(destination) as draft:
+        shutil.copy(source, draft)
+    return destination

@@ -1,0 +1,1 @@
+"""Getting an image onto a board with existing tools."""
