@@ -130,7 +130,7 @@ def test_a_device_that_returns_with_another_model_is_refused(relay, start_adder)
     with Link(relay.port) as link:
         relay.switch_to(start_adder())
         relay.to_host = with_hello_bytes(32, b"ffff")
-        with pytest.raises(LinkError, match="came back .* ffff456789abcdef"):
+        with pytest.raises(LinkError, match=r"came back .* ffff456789abcdef"):
             link.predict([1, 2])
 
 
@@ -184,7 +184,7 @@ def test_no_permission(tmp_path, monkeypatch):
     def denied(path, flags):  # root may open anything, so file modes cannot show this
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
-    with monkeypatch.context() as patch, pytest.raises(LinkError, match="No permission.*dialout"):
+    with monkeypatch.context() as patch, pytest.raises(LinkError, match=r"No permission.*dialout"):
         patch.setattr(os, "open", denied)
         Link(str(tmp_path / "ttyACM0"))
 
@@ -197,7 +197,7 @@ def test_a_silent_device(relay):
 
 def test_a_device_that_talks_nonsense(relay):
     relay.to_host = lambda data: b"temperature: 21.5\r\n"
-    with pytest.raises(LinkError, match="no valid answer.*115200 baud"):
+    with pytest.raises(LinkError, match=r"no valid answer.*115200 baud"):
         Link(relay.port, timeout=1)
 
 

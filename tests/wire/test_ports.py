@@ -56,7 +56,7 @@ def test_of_several_it_asks_and_never_guesses(present, monkeypatch, terminal):
     if terminal:
         assert ports.find_port(BOARD) == "ttyACM1"
     else:
-        with pytest.raises(StrainforgeError, match="Several ports.*ttyACM0.*ttyACM1.*--port"):
+        with pytest.raises(StrainforgeError, match=r"Several ports.*ttyACM0.*ttyACM1.*--port"):
             ports.find_port(BOARD)
 
 

@@ -8,20 +8,16 @@ from pathlib import Path
 
 from strainforge.data.readings import model_inputs, model_targets
 from strainforge.errors import StrainforgeError
-from strainforge.files import replacing, write_text
+from strainforge.files import refuse_overwriting, replacing, write_text
 from strainforge.graph.modelfile import load
-from strainforge.target.boards import DEFAULT_BOARD
 from strainforge_host.cli import FAILED, INTERRUPTED, PASSED
 from strainforge_host.commands._device_options import (
     add_device_options,
     export_as_asked,
     terminate_as_interrupt,
 )
-from strainforge_host.commands._table_options import (
-    add_table_options,
-    open_table,
-    refuse_to_overwrite,
-)
+from strainforge_host.commands._table_options import add_table_options, open_table
+from strainforge_host.firmware.build import build_firmware
 from strainforge_host.validation.console import live_progress, print_verdict
 from strainforge_host.validation.documents import WRITERS
 from strainforge_host.validation.result import Memory, Validation
@@ -110,8 +106,8 @@ def _documents(args: argparse.Namespace) -> dict[str, Path]:
         raise StrainforgeError(
             "Two of --json, --html and --junit name one file. Give each its own."
         )
+    refuse_overwriting(paths.values(), [args.model, args.data, args.board])
     for path in paths.values():
-        refuse_to_overwrite(path, args.model, args.data, args.board or DEFAULT_BOARD)
         with suppress(InterruptedError), replacing(path):
             raise InterruptedError  # a draft could be made, and is thrown away
     return paths
@@ -120,8 +116,6 @@ def _documents(args: argparse.Namespace) -> dict[str, Path]:
 def _memory_as_built_here(validation: Validation, args: argparse.Namespace) -> Memory | None:
     """A device cannot tell its own memory use, but the same build can."""
     from strainforge.codegen.exporting import compile_model
-
-    from strainforge_host.firmware.build import build_firmware
 
     model, board = validation.model, args.board or validation.info.board
     try:

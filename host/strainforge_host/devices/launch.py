@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from strainforge.errors import StrainforgeError
 from strainforge.target.boards import Board, load_board
+from strainforge_host.firmware.build import Image, build_firmware
+from strainforge_host.firmware.manifest import Settings
 
 if TYPE_CHECKING:
     from strainforge.codegen.exporting import Export
-
     from strainforge.graph.model import Model
-    from strainforge_host.firmware.build import Image
 
 # Each is a module here with a function NAME_board(image), imported only when it is used.
 EMULATORS = ("virtual", "qemu", "rp2040js")
@@ -22,8 +22,13 @@ EMULATORS = ("virtual", "qemu", "rp2040js")
 
 class Device(NamedTuple):
     port: str  # a name that pyserial opens
-    image: "Image"
+    image: Image
     emulator: str | None  # None if the firmware runs directly on this machine
+
+
+def emulators_for(board: Board) -> list[str]:
+    """The virtual board, and the independent emulator that the board's manifest names."""
+    return list(filter(None, ["virtual", Settings(board).emulator]))
 
 
 @contextmanager
@@ -36,8 +41,6 @@ def emulate(
     export: "Export | None" = None,
 ) -> Iterator[Device]:
     """Build the firmware and run it until the block ends. `native` needs no emulator."""
-    from strainforge_host.firmware.build import build_firmware
-
     board = load_board(board)
     if emulator not in EMULATORS:
         raise StrainforgeError(f"There is no emulator {emulator!r}. Use {', '.join(EMULATORS)}.")

@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,6 +13,7 @@ import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 
 from strainforge_host.figures import duration, number, plural
@@ -29,7 +31,7 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
     "axes.grid": True,
     "axes.labelcolor": INK,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
@@ -66,7 +68,9 @@ def figure_svg(figure: Figure) -> Markup:
                 axis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
     document = io.StringIO()
     no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    figure.savefig(document, format="svg", transparent=True, metadata=no_metadata)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
+        figure.savefig(document, format="svg", transparent=True, metadata=no_metadata)
     match = re.search(r'<svg [^>]*(viewBox="[^"]*")[^>]*>(.*)', document.getvalue(), re.DOTALL)
     assert match
     return Markup(f'<svg class="chart" role="img" {match[1]}>{match[2]}')

@@ -36,44 +36,54 @@ def _least_faithful_outputs(validation: Validation) -> list[int]:
 
 @chart_style()
 def _history(validation: Validation, output: int) -> Markup:
-    comparison, model, rate = validation.comparison, validation.model, validation.rate
-    device, reference = comparison.outputs[:, output], comparison.reference.outputs[:, output]
-    rows = np.arange(len(device))
-    time = rows / rate if rate else rows + 1.0
-    unit = f" ({model.output_units[output]})" if model.output_units[output] else ""
-    figure = Figure(figsize=(page.PAGE_WIDTH, 4.8))
-    values, errors = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-
-    if validation.truth is not None:
-        truth = validation.truth[:, output]
-        values.plot(*_outline(time, truth), color="#c3cad2", linewidth=4, label="truth")
-        errors.plot(*_peaks(time, np.abs(device - truth)), color=page.GREY, linewidth=0.7)
-        errors.lines[-1].set_label("device against truth")
-    values.plot(*_outline(time, reference), color=page.ORANGE, linewidth=2, label="reference")
-    values.plot(*_outline(time, device), color=page.BLUE, linewidth=0.9, label="device")
-    values.set_ylabel(model.outputs[output] + unit)
-    _mark_rows(values, time, comparison.status != 0, 0.02, page.PURPLE, "flagged")
-    _mark_rows(values, time, comparison.wrong, 0.98, page.RED, "wrong")
-
-    error = comparison.error[:, output]
-    allowed = np.where(comparison.compared, comparison.reference.allowed[:, output], np.nan)
-    errors.plot(*_peaks(time, error), color=page.BLUE, linewidth=0.7)
-    errors.lines[-1].set_label("device against reference")
-    errors.plot(*_peaks(time, allowed), color=page.RED, linestyle="--", label="tolerance")
-    base = validation.tolerance * model.output_range[output]
-    highest = np.fmax.reduce(np.concatenate([line.get_ydata() for line in errors.lines]))
-    errors.set_ylim(base / 1e4, 3 * np.fmax(highest, base))
-    errors.set(yscale="log", ylabel="absolute error", xlabel="time (s)" if rate else "reading")
-    errors.minorticks_off()
-    for axes in (values, errors):
+    rows = np.arange(validation.recording.count, dtype=np.float64)
+    time: Array = rows / validation.rate if validation.rate else rows + 1
+    heights = {_draw_values: 2.4, _draw_residuals: 1.3, _draw_errors: 1.7}  # inches
+    if validation.truth is None:
+        del heights[_draw_residuals]
+    figure = Figure(figsize=(page.PAGE_WIDTH, sum(heights.values()) + 0.4))
+    panels = figure.subplots(len(heights), sharex=True, height_ratios=list(heights.values()))
+    for draw, axes in zip(heights, panels, strict=True):
+        draw(axes, time, validation, output)
         axes.margins(x=0.005)
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0.1)
+    panels[-1].set_xlabel("time (s)" if validation.rate else "reading")
     figure.align_ylabels()
     return figure_svg(figure)
 
 
-def _bucket_starts(rows: int) -> np.ndarray:
-    return np.linspace(0, rows, _BUCKETS, endpoint=False).astype(int)
+def _draw_values(axes: Axes, time: Array, validation: Validation, output: int) -> None:
+    comparison = validation.comparison
+    for label, values, colour, width in (
+        ("truth", validation.truth, "#c3cad2", 4),
+        ("reference", comparison.reference.outputs, page.ORANGE, 2),
+        ("device", comparison.outputs, page.BLUE, 0.9),
+    ):
+        if values is not None:
+            axes.plot(*_outline(time, values[:, output]), color=colour, lw=width, label=label)
+    _mark_rows(axes, time, comparison.status != 0, 0.02, page.PURPLE, "flagged")
+    _mark_rows(axes, time, comparison.wrong, 0.98, page.RED, "wrong")
+    name, unit = validation.model.outputs[output], validation.model.output_units[output]
+    axes.set_ylabel(f"{name} ({unit})" if unit else name)
+
+
+def _draw_residuals(axes: Axes, time: Array, validation: Validation, output: int) -> None:
+    assert validation.truth is not None
+    residuals = validation.comparison.outputs[:, output] - validation.truth[:, output]
+    axes.plot(*_outline(time, residuals), color=page.GREY, lw=0.7, label="device − truth")
+    axes.axhline(0, color=page.INK, lw=0.5)
+
+
+def _draw_errors(axes: Axes, time: Array, validation: Validation, output: int) -> None:
+    comparison = validation.comparison
+    allowed = np.where(comparison.compared, comparison.reference.allowed[:, output], np.nan)
+    errors, limits = _peaks(time, comparison.error[:, output]), _peaks(time, allowed)
+    axes.plot(*errors, color=page.BLUE, lw=0.7, label="|device − reference|")
+    axes.plot(*limits, color=page.RED, linestyle="--", label="tolerance")
+    base = validation.tolerance * validation.model.output_range[output]
+    axes.set_ylim(base / 1e5, 3 * np.nanmax([base, *errors[1], *limits[1]]))
+    axes.set_yscale("log")
+    axes.minorticks_off()
 
 
 def _outline(time: Array, values: Array) -> tuple[Array, Array]:
@@ -81,12 +91,13 @@ def _outline(time: Array, values: Array) -> tuple[Array, Array]:
     values = np.where(np.isfinite(values), values, np.nan)
     if len(values) <= 2 * _BUCKETS:
         return time, values
-    starts = _bucket_starts(len(values))
+    starts = np.linspace(0, len(values), _BUCKETS, endpoint=False).astype(int)
     extremes = [np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]
     return np.repeat(time[starts], 2), np.column_stack(extremes).ravel()
 
 
 def _peaks(time: Array, values: Array) -> tuple[Array, Array]:
+    """The upper half of the outline."""
     thinned_time, outline = _outline(time, values)
     return (time, outline) if thinned_time is time else (thinned_time[1::2], outline[1::2])
 

@@ -59,7 +59,9 @@ def print_verdict(validation: Validation) -> None:
     for name, detail in _remarks(validation):
         table.add_row(name, "", Text(detail))
     console = Console(width=None if sys.stdout.isatty() else _LOG_WIDTH)
-    console.print(table)
+    with console.capture() as drawn:
+        console.print(table)
+    print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")
     verdict = _mark(validation.passed, "PASSED", "FAILED")
     console.print(verdict + Text(f" on {validation.device_name}", "not bold default"))
 
@@ -81,5 +83,5 @@ def _remarks(validation: Validation) -> Iterator[tuple[str, str]]:
         pace = f"{number(summary['readings_per_second'])} readings/s"
         yield "Round trip", f"median {median}, longest {longest}{late}; {pace}"
     if memory := validation.memory:
-        stack = f", stack {memory.stack:,} B" if memory.stack else ""
+        stack = f" (stack {memory.stack:,} B)" if memory.stack else ""
         yield "Memory", f"flash {memory.flash:,} B, RAM {memory.ram:,} B{stack}"

@@ -16,6 +16,7 @@ from strainforge.graph.model import Model
 from strainforge.graph.ops import Array
 from strainforge.target.boards import DEFAULT_BOARD, Board, load_board
 from strainforge_host.devices.launch import Device, emulate
+from strainforge_host.firmware.build import Image
 from strainforge_host.validation.comparison import Reference
 from strainforge_host.validation.result import Memory, Validation
 from strainforge_host.validation.stream import Recording, stream
@@ -25,7 +26,6 @@ from strainforge_host.wire.ports import find_port
 if TYPE_CHECKING:
     from strainforge.codegen.exporting import Export
 
-    from strainforge_host.firmware.build import Image
 
 DEFAULT_RATE = 20.0
 MIN_RATE, MAX_RATE = 0.001, 100_000.0
@@ -161,7 +161,7 @@ def deadline_for(rate: float, deadline: float | None = None) -> float:
     return deadline or 1 / (rate or DEFAULT_RATE)
 
 
-def memory_of(image: "Image") -> Memory:
+def memory_of(image: Image) -> Memory:
     board = image.board
     return Memory(
         image.flash_bytes, image.ram_bytes, image.stack_bytes, board.flash_bytes, board.ram_bytes

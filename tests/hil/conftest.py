@@ -1,0 +1,22 @@
+"""With --board or --port, `pytest` runs this suite and nothing else."""
+
+import pytest
+
+from strainforge.graph.modelfile import load
+from validation.networks import tanh_network
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--board") or config.getoption("--port"):
+        others = [item for item in items if "rig_device" not in getattr(item, "fixturenames", ())]
+        config.hook.pytest_deselected(items=others)
+        items[:] = [item for item in items if item not in others]
+
+
+@pytest.fixture(scope="module")
+def rig_model(pytestconfig):
+    if pytestconfig.getoption("--sfm"):
+        return load(pytestconfig.getoption("--sfm"))
+    if pytestconfig.getoption("--port"):
+        pytest.skip("name the model that is on the board with --sfm FILE")
+    return tanh_network()
