@@ -1,0 +1,100 @@
+"""What a stage may ask of an arithmetic. Stages are written once, against this."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from strainforge.codegen.program import Program
+from strainforge.codegen.signal import Signal
+from strainforge.graph.ops import Affine, Array
+
+# How the outputs of a linear map are scaled: each as suits it, all alike, or all by a power of two.
+Steps = Literal["own", "shared", "binary"]
+
+
+class Linear(NamedTuple):
+    """A linear map as the C computes it: bias + sum of weight times (operand >> shift)."""
+
+    weights: Array
+    bias: Array
+    shift: int
+    step: Array  # the real value of one unit of each output
+    low: Array  # bounds of the stored outputs
+    high: Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arithmetic(ABC):
+    description: str
+    ctype: str
+    tile: int  # outputs of a layer that are summed side by side, in registers
+    lanes: int = 1  # values in a vector register
+    unroll: int = 1
+    block_loads: bool = False  # tables are read with VLDM
+    careful: bool = False  # trades speed for the last bits
+
+    @property
+    def real(self) -> str:
+        """The floating type in which values pass between the parts of a model."""
+        return "double" if self.ctype == "double" else "float"
+
+    @property
+    @abstractmethod
+    def family(self) -> str:
+        """The folder of templates that holds this arithmetic's functions."""
+
+    @property
+    def weight_ctype(self) -> str:
+        return self.ctype
+
+    @abstractmethod
+    def admit(self, program: Program, x: Signal) -> Signal:
+        """`x` in this arithmetic's type."""
+
+    @abstractmethod
+    def centred(self, program: Program, x: Signal, gain: Array | float) -> Signal:
+        """`x` with the middle of its range at zero, and the given gain."""
+
+    @abstractmethod
+    def linear(self, affine: Affine, x: Signal, steps: Steps = "own") -> Linear:
+        """`affine` of the real value of `x`, ranged so that no partial sum can overflow."""
+
+    @abstractmethod
+    def term(self, program: Program, weight: str, operand: str) -> str:
+        """C for one term of a `linear` sum."""
+
+    @abstractmethod
+    def product(self, program: Program, left: str, right: str) -> str:
+        """C for a full-precision product, which is the true one divided by `product_unit`."""
+
+    @property
+    def product_unit(self) -> float:
+        return 1.0
+
+    def leave(self, program: Program, x: Signal, target: str, ctype: str, at: int = 0) -> None:
+        """Write the real value of `x` to the floating array `target`, from element `at`."""
+        work = "double" if "double" in (x.ctype, self.ctype) else "float"
+        value = cast(f"{x.name}[{{i}}]", x.ctype, work)
+        value += " * {gain}" * bool(np.any(x.gain != 1)) + " + {offset}" * bool(np.any(x.offset))
+        statement = f"{element(target, at)} = {cast(value, work, ctype)};"
+        program.each(len(x), statement, gain=(work, x.gain), offset=(work, x.offset))
+
+    def plain(self, program: Program, x: Signal) -> Signal:
+        """`x` as floating values that need no scaling."""
+        if x.ctype == self.real and np.all(x.gain == 1) and not np.any(x.offset):
+            return x
+        name = program.variable("plain", self.real, len(x))
+        self.leave(program, x, name, self.real)
+        return Signal.of(name, self.real, *x.real_bounds())
+
+
+def cast(expression: str, source: str, target: str) -> str:
+    if source == target:
+        return expression
+    return f"({target})({expression})" if " " in expression else f"({target}){expression}"
+
+
+def element(array: str, at: int) -> str:
+    return f"{array}[{at} + {{i}}]" if at else f"{array}[{{i}}]"

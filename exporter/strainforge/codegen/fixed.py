@@ -1,0 +1,172 @@
+"""Integer arithmetic for cores without an FPU, ranged over the envelope so that nothing wraps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from strainforge.codegen.arithmetic import Arithmetic, Linear, Steps, element
+from strainforge.codegen.ctext import UnsuitableError
+from strainforge.codegen.program import Program
+from strainforge.codegen.signal import INTEGER, Signal, bounds, power_of_two_above
+from strainforge.graph.ops import Affine, Array
+
+FULL_SCALE = 2.0**30  # signals fill this much, so that a difference of two still fits
+SUM_LIMIT = 0.99 * 2.0**31  # the rest is room for the rounding of weights and products
+_FINEST_BINARY_STEP = 2.0**-25  # what fixed/logistic takes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fixed(Arithmetic):
+    """Values are 32-bit. A term multiplies a weight of `weight_bits` by the top `operand_bits`.
+
+    Every form gives weight * value / 2^weight_bits, in one, two or three multiplications of the
+    32-bit kind that is all a Cortex-M0 has.
+    """
+
+    ctype: str = INTEGER
+    weight_bits: int
+    operand_bits: int
+    long_multiply: bool  # the core has a 64-bit product
+
+    @property
+    def family(self) -> str:
+        return "fixed"
+
+    @property
+    def weight_ctype(self) -> str:
+        return f"int{self.weight_bits}_t"
+
+    @property
+    def operand_shift(self) -> int:
+        return 32 - self.operand_bits
+
+    @property
+    def product_unit(self) -> float:
+        return 2.0**32
+
+    def admit(self, program: Program, x: Signal) -> Signal:
+        if x.ctype == INTEGER:
+            return x
+        unit = power_of_two_above(x.peak) / FULL_SCALE
+        if np.any(unit < 2.0**-120):
+            raise UnsuitableError("an input is too small to convert")
+        low, high = np.floor(x.low / unit), np.ceil(x.high / unit)
+        middle, radius = np.floor((low + high) / 2), np.ceil((high - low) / 2)
+        spread = _spread(radius)
+        name = program.variable("fixed", INTEGER, len(x))
+        convert = program.use("fixed/to_fixed")
+        program.each(
+            len(x),
+            f"{name}[{{i}}] = {convert}({x.name}[{{i}}], {{exponent}}, {{middle}}, {{radius}})"
+            + " * {spread}" * bool(np.any(spread != 1))
+            + ";",
+            exponent=(INTEGER, np.log2(unit)),
+            middle=(INTEGER, middle),
+            radius=(INTEGER, radius),
+            spread=(INTEGER, spread),
+        )
+        peak = radius * spread
+        gain = np.where(radius > 0, x.gain * unit / spread, 0.0)
+        return Signal.of(name, INTEGER, -peak, peak, gain, x.to_real(middle * unit))
+
+    def centred(self, program: Program, x: Signal, gain: Array | float) -> Signal:
+        x = self.admit(program, x)
+        middle, radius = np.floor((x.low + x.high) / 2), np.ceil((x.high - x.low) / 2)
+        spread = _spread(radius)
+        name = program.variable("centred", INTEGER, len(x))
+        value = f"{x.name}[{{i}}]"
+        if np.any(middle) or np.any(spread != 1):
+            value = f"({value} - {{middle}}) * {{spread}}"
+        program.each(
+            len(x),
+            f"{name}[{{i}}] = 4 * {self.product(program, value, '{factor}')};",
+            middle=(INTEGER, middle),
+            spread=(INTEGER, spread),
+            factor=(INTEGER, x.gain / gain / spread * self.product_unit / 4),
+        )
+        peak = radius * np.abs(x.gain / gain) + 16
+        return Signal.of(name, INTEGER, -peak, peak, gain, x.to_real(middle))
+
+    def linear(self, affine: Affine, x: Signal, steps: Steps = "own") -> Linear:
+        folded = x.to_real.then(affine)
+        size = np.abs(folded.weights)
+        step_for_sum = (size @ (x.peak + 2**self.operand_shift) + np.abs(folded.bias)) / SUM_LIMIT
+        step_for_weights = (
+            size.max(axis=1) * 2**self.weight_bits / (2 ** (self.weight_bits - 1) - 2)
+        )
+        extra = self._extra_shift(step_for_sum, step_for_weights)
+        step = np.maximum(step_for_sum, step_for_weights * 2**extra)
+        if steps != "own" or not step.all():
+            step = np.where((step > 0) & (steps == "own"), step, step.max() or 1.0)
+        if steps == "binary":
+            step = np.maximum(power_of_two_above(step), _FINEST_BINARY_STEP)
+            if step[0] > 2**-8:
+                raise UnsuitableError("an activation's argument spans too much")
+        unit = 2.0 ** (self.weight_bits + extra)
+        weights = np.rint(folded.weights / step[:, None] * unit)
+        rounded = Affine(weights / unit, np.rint(folded.bias / step))
+        # Each shift truncates, by up to one unit of the operand and three of the product.
+        shift = self.operand_shift + extra
+        margin = np.abs(rounded.weights).sum(axis=1) * (2**shift - 1) + 3 * len(x)
+        low, high = bounds(rounded, x.low, x.high)
+        if np.any(np.abs(rounded.weights) @ x.peak + np.abs(rounded.bias) + margin >= 2**31):
+            raise UnsuitableError("a sum could overflow")
+        return Linear(weights, rounded.bias, shift, step, low - margin, high + margin)
+
+    def _extra_shift(self, step_for_sum: Array, step_for_weights: Array) -> int:
+        """A long sum has to give up bits. Take them from whichever side has more to spare."""
+        live = step_for_weights > 0
+        if self.weight_bits == 32 or not live.any():
+            return 0
+        lacking = max(np.log2(np.median(step_for_sum[live] / step_for_weights[live])), 0)
+        return int(np.ceil(min(lacking, 12)) if self.operand_bits == 32 else min(lacking / 2, 2))
+
+    def term(self, program: Program, weight: str, operand: str) -> str:
+        if self.weight_bits == 32:
+            return self.product(program, weight, operand)
+        if self.operand_bits == 32:
+            return f"{program.use('fixed/mul16')}({weight}, {operand})"
+        return f"{weight} * {operand}"
+
+    def product(self, program: Program, left: str, right: str) -> str:
+        return f"{program.use('fixed/mul32')}({left}, {right})"
+
+    def leave(self, program: Program, x: Signal, target: str, ctype: str, at: int = 0) -> None:
+        if x.ctype != INTEGER:
+            return super().leave(program, x, target, ctype, at)
+        spread = _spread(x.peak)
+        gain = np.where(x.peak > 0, x.gain / spread, 0.0)
+        unit = power_of_two_above(np.maximum(2.001 * np.abs(gain), np.abs(x.offset) / FULL_SCALE))
+        if np.any(np.abs(np.log2(unit)) > 95):
+            raise UnsuitableError("an output is too large or too small to convert")
+        scaled = self.product(program, f"{x.name}[{{i}}] * {{spread}}", "{gain}")
+        convert = program.use("fixed/to_float")
+        program.each(
+            len(x),
+            f"{element(target, at)} = {convert}({scaled} + {{offset}}, {{exponent}});",
+            spread=(INTEGER, spread),
+            gain=(INTEGER, gain / unit * self.product_unit),
+            offset=(INTEGER, x.offset / unit),
+            exponent=(INTEGER, np.log2(unit)),
+        )
+
+    def pieces(self, function: Callable[[Array], Array], edges: Array) -> Array:
+        """A quadratic between each two edges, as fixed/interpolate takes them. 1 is 2^30."""
+        nodes = (1 + np.cos(np.pi * np.array([1, 3, 5]) / 6)) / 2  # Chebyshev's, on [0, 1]
+        values = function(edges[:-1] + nodes[:, None] * np.diff(edges))
+        series = np.linalg.solve(np.vander(nodes, increasing=True), values).T
+        if np.abs(series[:, 1:]).sum(axis=1).max() >= 2**-4:
+            raise UnsuitableError("a curve is too steep for its table")
+        return series * [FULL_SCALE, 2**20, 2**20]
+
+    def decay_pieces(self) -> Array:
+        return self.pieces(lambda f: np.exp2(-f), np.linspace(0, 1, 17))
+
+    def logistic_pieces(self) -> Array:
+        return self.pieces(lambda t: 1 / (1 + np.exp2(-t)) - 0.5, np.linspace(0, 20, 81))
+
+
+def _spread(peak: Array) -> Array:
+    """The power of two that takes `peak` to between half of full scale and full scale."""
+    return np.clip(FULL_SCALE / power_of_two_above(np.maximum(peak, 1) - 0.5), 1, FULL_SCALE)

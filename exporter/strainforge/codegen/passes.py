@@ -1,0 +1,184 @@
+"""Rewrites of a chain of operations into the fused forms that the stages compile.
+
+Each pass keeps the function the same, up to float64 rounding. PASSES is their order.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+import numpy as np
+
+from strainforge.codegen.thresholds import absorb_scalers_into_trees, is_elementwise
+from strainforge.graph.kernels import KernelSum
+from strainforge.graph.ops import (
+    ACTIVATIONS,
+    Activation,
+    Affine,
+    Array,
+    Chain,
+    LoadScaling,
+    Op,
+    Parallel,
+)
+
+LOG2_E = float(np.log2(np.e))
+_MOST_FUSED_OUTPUTS = 2
+
+# In base 2, which is what a float's exponent and an integer's shift work in.
+FUNCTIONS: dict[str, Callable[[Array], Array]] = {
+    "logistic": lambda t: ACTIVATIONS["logistic"](t / LOG2_E),
+    "decay": lambda t: np.exp2(-t),
+    "relu": ACTIVATIONS["relu"],
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Layer(Op):
+    """function(affine(x)), where x is first cut off at zero if `rectified`."""
+
+    affine: Affine
+    function: str | None = None
+    rectified: bool = False
+
+    def __call__(self, x: Array) -> Array:
+        t = self.affine(np.maximum(x, 0) if self.rectified else x)
+        return FUNCTIONS[self.function](t) if self.function else t
+
+
+@dataclass(frozen=True, eq=False)
+class UnitSum(Op):
+    """readout(function(affine(x))), one unit at a time, so that the units need no memory."""
+
+    affine: Affine
+    function: str  # "logistic", "relu" or "power"
+    readout: Affine
+    power: int = 1
+
+    def __call__(self, x: Array) -> Array:
+        t = self.affine(x)
+        return self.readout(FUNCTIONS.get(self.function, lambda t: t**self.power)(t))
+
+
+def _identity(size: int) -> Affine:
+    return Affine.scaling(np.ones(size))
+
+
+def spell_out(ops: Chain, width: int) -> Chain:
+    """An activation or a polynomial kernel becomes a base-2 function between two affine maps."""
+    result: list[Op] = []
+    for op, size in zip(ops, widths(ops, width), strict=False):
+        one = np.ones(size)
+        match op:
+            case Activation("tanh"):
+                squash = Layer(_identity(size), "logistic")
+                result += [Affine.scaling(2 * LOG2_E * one), squash, Affine.scaling(2 * one, -1)]
+            case Activation("logistic"):
+                result += [Affine.scaling(LOG2_E * one), Layer(_identity(size), "logistic")]
+            case Activation("exp"):
+                result += [Affine.scaling(-LOG2_E * one), Layer(_identity(size), "decay")]
+            case Activation("relu"):
+                result += [Layer(_identity(size)), Layer(_identity(size), rectified=True)]
+            case KernelSum("polynomial") if len(op.centres):
+                rows = Affine(op.centres, np.full(len(op.centres), op.offset))
+                readout = Affine(op.weights.T, np.zeros(op.weights.shape[1]))
+                linear = op.power == 1
+                result += (
+                    [rows, readout] if linear else [UnitSum(rows, "power", readout, int(op.power))]
+                )
+            case KernelSum() if not np.any(op.weights):
+                outputs = op.weights.shape[1]
+                result.append(Affine(np.zeros((outputs, size)), np.zeros(outputs)))
+            case _:
+                result.append(op)
+    return tuple(result)
+
+
+def _merged(first: Op, second: Op) -> Op | None:
+    match first, second:
+        case Affine(), Affine():
+            return first.then(second)
+        case Affine(), Layer(rectified=False) | UnitSum():
+            return replace(second, affine=first.then(second.affine))
+        case Layer(function=None), Affine():
+            return replace(first, affine=first.affine.then(second))
+        case Layer(function=None), Layer(rectified=False):
+            return replace(first, affine=first.affine.then(second.affine), function=second.function)
+        case UnitSum(), Affine():
+            return replace(first, readout=first.readout.then(second))
+    return None
+
+
+def _fused(first: Op, second: Op) -> Op | None:
+    match first, second:
+        case Layer(affine, "logistic", False), Affine() if len(second.bias) <= _MOST_FUSED_OUTPUTS:
+            return UnitSum(affine, "logistic", second)
+        case Layer(affine, None, False), Layer(readout, None, True) if (
+            len(readout.bias) <= _MOST_FUSED_OUTPUTS
+        ):
+            return UnitSum(affine, "relu", readout)
+    return None
+
+
+def _pairwise(combine: Callable[[Op, Op], Op | None], ops: Chain) -> Chain:
+    result: list[Op] = []
+    for op in ops:
+        while result and (combined := combine(result[-1], op)):
+            result.pop()
+            op = combined
+        result.append(op)
+    return tuple(result)
+
+
+def fold_affine_maps(ops: Chain, width: int) -> Chain:
+    """Neighbouring affine maps become one, scalers included."""
+    return _pairwise(_merged, ops)
+
+
+def fuse_single_hidden_layer(ops: Chain, width: int) -> Chain:
+    """A network of one hidden layer is a sum of units, like a kernel sum."""
+    hidden = sum(isinstance(op, Layer) and not op.rectified for op in ops)
+    return _pairwise(_fused, ops) if hidden == 1 else ops
+
+
+PASSES = (spell_out, fold_affine_maps, fuse_single_hidden_layer)
+
+
+def widths(ops: Chain, width: int) -> list[int]:
+    """How many values enter each operation, and last how many leave the chain."""
+    result = [width]
+    with np.errstate(all="ignore"):
+        for op in ops:
+            result.append(op(np.zeros((1, result[-1]))).shape[1])
+    return result
+
+
+def optimise(ops: Chain, width: int, raw: bool = True) -> Chain:
+    """Run the passes, on inner chains too. A `raw` chain reads the caller's own float32 values."""
+    ops = _scalers_into_branches(ops)
+    if raw:
+        ops = absorb_scalers_into_trees(ops)
+    for rewrite in PASSES:
+        ops = rewrite(ops, width)
+    return tuple(
+        _optimise_inside(op, size, raw and i == 0)
+        for i, (op, size) in enumerate(zip(ops, widths(ops, width), strict=False))
+    )
+
+
+def _scalers_into_branches(ops: Chain) -> Chain:
+    """Each branch folds the scalers for nothing; shared, they would have to be computed."""
+    scalers = tuple(takewhile(is_elementwise, ops))
+    match ops[len(scalers) :]:
+        case [Parallel(branches), *rest]:
+            return (Parallel(tuple(scalers + branch for branch in branches)), *rest)
+    return ops
+
+
+def _optimise_inside(op: Op, width: int, raw: bool) -> Op:
+    match op:
+        case Parallel(branches):
+            return Parallel(tuple(optimise(branch, width, raw) for branch in branches))
+        case LoadScaling(scale, body):
+            return LoadScaling(scale, optimise(body, width, raw=False))
+    return op

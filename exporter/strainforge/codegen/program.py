@@ -1,0 +1,132 @@
+"""Collects the tables, helpers, stage functions and calls of one generated C file."""
+
+import math
+import re
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import ArrayLike
+
+from strainforge.codegen import ctext
+from strainforge.codegen.signal import Signal
+
+if TYPE_CHECKING:
+    from strainforge.codegen.arithmetic import Arithmetic
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("strainforge.codegen"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(comment=ctext.comment_text, wrapped=ctext.comment_lines)
+_TEMPLATES.globals.update(literal=ctext.literal, zip=zip)
+
+_NEXT = re.compile(r"\bNEXT\b")
+_LONGEST_LOAD = 8  # VLDM fills s8 to s15, which no function has to save
+_LONGEST_UNROLLED = 8
+
+
+class Program:
+    def __init__(self, name: str, arithmetic: "Arithmetic", flash_bytes: int) -> None:
+        self.name, self.arithmetic, self.flash_bytes = name, arithmetic, flash_bytes
+        self.helpers: dict[str, str] = {}
+        self.definitions: list[str] = []
+        self.statements: list[str] = []
+        self._taken: Counter[str] = Counter()
+
+    def render(self, template: str, **context: Any) -> str:
+        """In a template, `a` is the arithmetic, `T` its C type, and `use` pulls in a helper."""
+        shared = {"name": self.name, "NAME": self.name.upper(), "a": self.arithmetic}
+        shared |= {"T": self.arithmetic.ctype, "use": self.use, "program": self}
+        return _TEMPLATES.get_template(f"{template}.j2").render(shared | context)
+
+    def use(self, helper: str, variant: object = "") -> str:
+        """Define a helper such as "fixed/decay" once, after the helpers it uses. Gives its name."""
+        function = f"{self.name}_{helper.split('/')[1]}{variant}"
+        if function not in self.helpers:
+            text = self.render(f"{helper}.c", function=function, variant=variant)
+            self.helpers[function] = ctext.indented(text)
+        return function
+
+    def constants(self, stem: str, values: ArrayLike, meaning: str) -> str:
+        """A table that belongs to a helper, and so stands among them."""
+        name = f"{self.name}_{stem}"
+        self.helpers[name] = ctext.table(name, self.arithmetic.ctype, values, meaning)
+        return name
+
+    def table(self, stem: str, ctype: str, values: ArrayLike, meaning: str) -> str:
+        name = f"{self.name}_{self.unique(stem)}"
+        self.definitions.append(ctext.table(name, ctype, values, meaning))
+        return name
+
+    def variable(self, stem: str, ctype: str, size: int) -> str:
+        name = self.unique(stem)
+        self.statements.append(f"{ctype} {name}[{size}];")
+        return name
+
+    def stage(
+        self, template: str, x: Signal, ctype: str, size: int, also: str = "", **context: Any
+    ) -> str:
+        """Define a function from `x` (and `also`) to a new array, call it, and name that array."""
+        result = self.variable(template, ctype, size)
+        function = f"{self.name}_run_{result}"
+        text = self.render(f"stages/{template}.c", function=function, x=x, **context)
+        self.definitions.append(f"/* From stages/{template}.c.j2. */\n{ctext.indented(text)}")
+        self.statements.append(f"{function}({', '.join(filter(None, [x.name, also, result]))});")
+        return result
+
+    def each(self, size: int, statement: str, **columns: tuple[str, ArrayLike]) -> None:
+        """Repeat `statement` for {i} in range(size), with a constant from each (ctype, values)."""
+        if size <= _LONGEST_UNROLLED:
+            words = {
+                key: ctext.literals(np.broadcast_to(values, size), ctype)
+                for key, (ctype, values) in columns.items()
+                if f"{{{key}}}" in statement
+            }
+            for i in range(size):
+                line = statement.format(i=i, **{key: row[i] for key, row in words.items()})
+                self.statements.append(line.replace("+ -", "- ").replace("- -", "+ "))
+            return
+        tables = {
+            key: self.table(key, ctype, np.broadcast_to(values, size), f"Each {key}.") + "[i]"
+            for key, (ctype, values) in columns.items()
+            if f"{{{key}}}" in statement
+        }
+        loop = f"for (int i = 0; i < {size}; ++i) {{"
+        self.statements += [loop, statement.format(i="i", **tables), "}"]
+
+    def streamed(self, pointer: str, lanes: int = 1, *, caller: Any) -> str:
+        """A template's call block, with each NEXT reading on through the table at `pointer`."""
+        text = caller()
+        count = len(_NEXT.findall(text))
+        if lanes == 1 and self.arithmetic.block_loads and count > 1:
+            return self._in_blocks(text, pointer, count)
+        words = (
+            f"{self.use('floating/load')}({pointer} + {i * lanes} + lane)"
+            if lanes > 1
+            else f"{pointer}[{i}]"
+            for i in range(count)
+        )
+        return _NEXT.sub(lambda _: next(words), text) + f"{pointer} += {count * lanes};\n"
+
+    def _in_blocks(self, text: str, pointer: str, count: int) -> str:
+        sizes = [
+            len(part) for part in np.array_split(range(count), math.ceil(count / _LONGEST_LOAD))
+        ]
+        slots = iter((index, size) for size in sizes for index in range(size))
+        lines = [f"{self.arithmetic.ctype} w[{sizes[0]}];"]
+        for line in text.splitlines():
+            if _NEXT.search(line):
+                index, size = next(slots)
+                if index == 0:
+                    lines.append(f"{pointer} = {self.use('floating/take', size)}(w, {pointer});")
+                line = _NEXT.sub(f"w[{index}]", line)
+            lines.append(line)
+        return "\n".join(lines) + "\n"
+
+    def unique(self, stem: str) -> str:
+        self._taken[stem] += 1
+        return stem if self._taken[stem] == 1 else f"{stem}{self._taken[stem]}"

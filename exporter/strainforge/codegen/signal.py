@@ -1,0 +1,66 @@
+"""What one stage of the generated code hands to the next."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from strainforge.graph.ops import Affine, Array
+
+INTEGER = "int32_t"
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A C array whose element i stands for the real value `name[i] * gain[i] + offset[i]`.
+
+    Scaling a signal costs no code: it changes gain and offset, which the next stage folds into
+    its tables. `low` and `high` bound the stored values for any input within the envelope.
+    """
+
+    name: str
+    ctype: str
+    low: Array
+    high: Array
+    gain: Array
+    offset: Array
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        ctype: str,
+        low: Array,
+        high: Array,
+        gain: Array | float = 1.0,
+        offset: Array | float = 0.0,
+    ) -> "Signal":
+        return cls(name, ctype, *np.array(np.broadcast_arrays(low, high, gain, offset), float))
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    @property
+    def peak(self) -> Array:
+        return np.maximum(np.abs(self.low), np.abs(self.high))
+
+    @property
+    def to_real(self) -> Affine:
+        return Affine.scaling(self.gain, self.offset)
+
+    def real_bounds(self) -> tuple[Array, Array]:
+        return bounds(self.to_real, self.low, self.high)
+
+    def scaled(self, scaling: Affine) -> "Signal":
+        gain = np.diag(scaling.weights)
+        return replace(self, gain=self.gain * gain, offset=self.offset * gain + scaling.bias)
+
+
+def bounds(affine: Affine, low: Array, high: Array) -> tuple[Array, Array]:
+    """The least and the most that each output can be over a box of inputs."""
+    middle, radius = affine((low + high) / 2), np.abs(affine.weights) @ ((high - low) / 2)
+    return middle - radius, middle + radius
+
+
+def power_of_two_above(value: Array | float) -> Array:
+    """The least power of two that exceeds `value`; 1 for zero."""
+    return np.ldexp(1.0, np.frexp(value)[1])

@@ -1,0 +1,140 @@
+"""Membership degrees: by formula in floating point, and from cubic pieces in integers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from strainforge.codegen.ctext import UnsuitableError
+from strainforge.codegen.fixed import FULL_SCALE, Fixed
+from strainforge.codegen.passes import LOG2_E
+from strainforge.codegen.program import Program
+from strainforge.codegen.signal import INTEGER, Signal, power_of_two_above
+from strainforge.graph.fuzzy import FuzzyRules
+from strainforge.graph.ops import Array
+
+Line = tuple[float, float]  # (x - start) * slope
+_UNUSED = (0.0, 0.0)
+
+
+def _ramp(foot: float, top: float, direction: int) -> Line:
+    """0 at the foot and 1 at the top. A vertical edge is a ramp one float wide."""
+    if direction * (top - foot) <= 0:
+        edge = _float_beside(top, direction)
+        foot = edge - direction * max(abs(float(np.spacing(np.float32(edge)))), 1e-30)
+        return foot, 4 / (edge - foot)
+    return foot, 1 / (top - foot)
+
+
+def _float_beside(value: float, direction: int) -> float:
+    """The nearest float32 that is `value` or lies beyond it in `direction`."""
+    nearest = np.float32(value)
+    if direction * (float(nearest) - value) < 0:
+        nearest = np.nextafter(nearest, np.float32(direction * np.inf))
+    return float(nearest)
+
+
+def _bell(sigma: float, centre: float) -> Line:
+    return centre, np.sqrt(LOG2_E / 2) / abs(sigma)
+
+
+def _step(slope: float, centre: float) -> Line:
+    return centre, slope * LOG2_E
+
+
+# Each shape is a C formula (in stages/degrees.c.j2) of two lines in x.
+_FORMULAS: dict[str, Callable[..., tuple[str, Line, Line]]] = {
+    "trimf": lambda a, b, c: ("ramps", _ramp(a, b, 1), _ramp(c, b, -1)),
+    "trapmf": lambda a, b, c, d: ("ramps", _ramp(a, b, 1), _ramp(d, c, -1)),
+    "pimf": lambda a, b, c, d: ("splines", _ramp(a, b, 1), _ramp(d, c, -1)),
+    "smf": lambda a, b: ("spline", _ramp(a, b, 1), _UNUSED),
+    "zmf": lambda a, b: ("spline", _ramp(b, a, -1), _UNUSED),
+    "gaussmf": lambda s, c: ("gaussian", _bell(s, c), _UNUSED),
+    "gauss2mf": lambda s1, c1, s2, c2: ("gaussians", _bell(s1, c1), _bell(s2, c2)),
+    "gbellmf": lambda a, b, c: ("bell", (c, 1 / a), (b, 0.0)),
+    "sigmf": lambda a, c: ("sigmoid", _step(a, c), _UNUSED),
+    "dsigmf": lambda a1, c1, a2, c2: ("difference", _step(a1, c1), _step(a2, c2)),
+    "psigmf": lambda a1, c1, a2, c2: ("sigmoids", _step(a1, c1), _step(a2, c2)),
+}
+
+
+def emit_degrees(op: FuzzyRules, x: Signal, program: Program, normalised: bool) -> str:
+    """An array of every membership's degree, input by input. `x` must be invertible."""
+    real = program.arithmetic.real
+    formulas, rows = [], []
+    for memberships, gain, offset in zip(op.memberships, x.gain, x.offset, strict=True):
+        for membership in memberships:
+            formula, *lines = _FORMULAS[membership.shape](*membership.parameters)
+            formulas.append((formula, membership.negated))
+            rows.append(
+                [
+                    value
+                    for start, slope in lines
+                    for value in (((start - offset) / gain, slope * gain) if slope else (start, 0))
+                ]
+            )
+    kinds = sorted(set(formulas))
+    sizes = [len(memberships) for memberships in op.memberships]
+    context: dict[str, Any] = {"kinds": kinds, "normalised": normalised, "sizes": sizes}
+    context["lines"] = program.table(
+        "lines", real, rows, "Each membership's two starts and slopes."
+    )
+    if len(kinds) > 1:
+        chosen = [kinds.index(formula) for formula in formulas]
+        context["shapes"] = program.table("shapes", "uint8_t", chosen, "Each one's formula.")
+    if len(set(sizes)) > 1:
+        context["counts"] = program.table("counts", "uint16_t", sizes, "Memberships an input.")
+    if np.isfinite([op.low, op.high]).any():
+        held = np.sort(np.clip(([op.low, op.high] - x.offset) / x.gain, -3e38, 3e38), axis=0)
+        context["limits"] = program.table("limits", real, held.T, "Each input is held between.")
+    return program.stage("degrees", x, real, len(rows), **context)
+
+
+_NODES = np.cos(np.linspace(0, np.pi, 33))
+_POWERS = np.vander(_NODES, 4)
+_FIT = np.linalg.pinv(_POWERS)
+_NARROWEST = 2**10
+_PIECE_ONE = 2**28  # leaves room for slopes up to 8
+
+
+def emit_integer_shares(op: FuzzyRules, x: Signal, program: Program, a: Fixed) -> str:
+    """An array of each membership's share of its input's total, with 1 at 2^30."""
+    error = 2e-5 if a.weight_bits == 16 else 1e-6
+    tables = []
+    for i, memberships in enumerate(op.memberships):
+
+        def shares(stored: Array, i: int = i) -> Array:
+            held = np.clip(stored * x.gain[i] + x.offset[i], op.low[i], op.high[i])
+            degrees = np.column_stack([membership(held) for membership in op.memberships[i]])
+            return degrees / degrees.sum(axis=1, keepdims=True)
+
+        rows = _pieces(shares, x.low[i], x.high[i], error)
+        meaning = f"Input {i}, piece by piece: its end, middle and spread, and each share's cubic."
+        tables.append((program.table("pieces", INTEGER, rows, meaning), len(memberships)))
+    size = sum(count for _, count in tables)
+    return program.stage("shares", x, INTEGER, size, tables=tables)
+
+
+def _pieces(shares: Callable[[Array], Array], start: float, high: float, error: float) -> Array:
+    """The fewest cubics within `error`. Making each as long as it can be finds every corner."""
+
+    def fits(end: float) -> bool:
+        values = shares((start + end) / 2 + _NODES * (end - start) / 2)
+        return bool(np.abs(_POWERS @ (_FIT @ values) - values).max() <= error)
+
+    rows = []
+    while start < high or not rows:
+        good, bad = (high, high) if fits(high) else (start, high)
+        while bad - good > _NARROWEST / 16:
+            middle = (good + bad) // 2
+            good, bad = (middle, bad) if fits(middle) else (good, middle)
+        if good - start < _NARROWEST and good < high or not fits(good):
+            raise UnsuitableError("a membership jumps, or leaves a gap")
+        middle, radius = (start + good) // 2, (good - start) / 2 + 1
+        values = shares((start + good) / 2 + _NODES * (good - start) / 2)
+        values[:, np.abs(values).max(axis=0) <= error] = 0  # so that its rules are skipped
+        spread = min(max(2**31 / float(power_of_two_above(radius)), 1), FULL_SCALE)
+        stretch = (2**32 / spread / radius) ** np.arange(3, -1, -1)
+        rows.append([good, middle, spread, *((_FIT @ values).T * stretch * _PIECE_ONE).ravel()])
+        start = good
+    return np.array(rows)

@@ -1,0 +1,134 @@
+"""Affine maps, network layers and sums of units."""
+
+import numpy as np
+
+from strainforge.codegen.arithmetic import Arithmetic, Linear
+from strainforge.codegen.ctext import UnsuitableError
+from strainforge.codegen.fixed import FULL_SCALE, Fixed
+from strainforge.codegen.passes import FUNCTIONS, Layer, UnitSum
+from strainforge.codegen.program import Program
+from strainforge.codegen.signal import Signal
+from strainforge.codegen.stages import polynomial
+from strainforge.codegen.stages.chain import emit
+from strainforge.codegen.stages.units import emit_units, ranged_readout
+from strainforge.graph.ops import Affine, Array
+
+_MOST_STRAIGHT_TERMS = 40
+_FEWEST_TO_SKIP_ZEROS = 6  # outputs; for fewer, finding the zeros costs more than they do
+
+
+@emit.register
+def _affine(op: Affine, x: Signal, program: Program, slack: Array) -> Signal:
+    if op.is_diagonal:
+        return x.scaled(op)
+    if op.weights.size <= _MOST_STRAIGHT_TERMS:
+        return polynomial.emit_linear(op, x, program)
+    return _layer(Layer(op), x, program, slack)
+
+
+@emit.register
+def _layer(op: Layer, x: Signal, program: Program, slack: Array) -> Signal:
+    a = program.arithmetic
+    affine = op.affine
+    if op.rectified:  # x comes straight from a layer, so its gain is positive and its offset zero
+        x = Signal.of(x.name, x.ctype, np.maximum(x.low, 0), np.maximum(x.high, 0), x.gain)
+    else:
+        x = a.admit(program, x)
+    if op.function == "decay" and isinstance(a, Fixed):
+        affine, log_peak = _never_negative(affine, x)
+    linear = a.linear(affine, x, "binary" if op.function else "own")
+    outputs = len(linear.bias)
+    lanes = a.lanes if outputs > 2 else 1
+    tiles, tile = _tiling(outputs, a.tile, lanes)
+    padding = tiles * tile - outputs
+    weights = np.pad(linear.weights, ((0, padding), (0, 0))).reshape(tiles, tile, len(x))
+    name = program.stage(
+        "layer",
+        x,
+        a.ctype,
+        tiles * tile,
+        weights=program.table(
+            "weights", a.weight_ctype, weights.transpose(0, 2, 1), "By tile, input, then output."
+        ),
+        bias=program.table("bias", a.ctype, np.pad(linear.bias, (0, padding)), "For each output."),
+        tiles=tiles,
+        tile=tile,
+        lanes=lanes,
+        outputs=outputs,
+        shift=linear.shift,
+        rectified=op.rectified,
+        sparse=op.rectified and outputs >= _FEWEST_TO_SKIP_ZEROS * lanes,
+        activation=op.function,
+        point=_binary_point(linear),
+    )
+    if op.function is None:
+        return Signal.of(name, a.ctype, linear.low, linear.high, linear.step)
+    if op.function == "decay" and isinstance(a, Fixed):
+        return Signal.of(
+            name, a.ctype, 0 * log_peak, 1.01 * FULL_SCALE, np.exp2(log_peak) / FULL_SCALE
+        )
+    return _activated(name, a, op.function, linear)
+
+
+@emit.register
+def _unit_sum(op: UnitSum, x: Signal, program: Program, slack: Array) -> Signal:
+    if polynomial.folds(op):
+        return polynomial.emit_folded(op, x, program)
+    a = program.arithmetic
+    x = a.admit(program, x)
+    linear = a.linear(op.affine, x, "binary" if op.function == "logistic" else "own")
+    units = _activated("", a, op.function, linear, op.power)
+    readout = units.to_real.then(op.readout)
+    weights, step, peak = ranged_readout(program, readout.weights.T, units.peak)
+    rows = np.column_stack([linear.bias, linear.weights, weights])
+    name = emit_units(
+        program,
+        x,
+        [rows],
+        np.zeros(rows.shape[1]),
+        outputs=len(step),
+        meaning="For each unit: its bias, a weight for each input, and one for each output.",
+        form="dot",
+        shift=linear.shift,
+        activation=op.function,
+        point=_binary_point(linear),
+        power=op.power,
+    )
+    return Signal.of(name, a.ctype, -peak, peak, step, readout.bias)
+
+
+def _activated(name: str, a: Arithmetic, function: str, t: Linear, power: int = 1) -> Signal:
+    """What the C form of `function` gives for the outputs of a linear map."""
+    integer = isinstance(a, Fixed)
+    if function == "power":
+        peak = a.product_unit * (np.maximum(-t.low, t.high) / a.product_unit) ** power
+        gain = (t.step * a.product_unit) ** power / a.product_unit
+        return Signal.of(name, a.ctype, -peak, peak, gain)
+    if function == "relu":  # in floating point it is t + |t|, which needs no comparison
+        twice = 1 if integer else 2
+        return Signal.of(name, a.ctype, 0 * t.low, twice * np.maximum(t.high, 0), t.step / twice)
+    if function == "logistic" and integer:
+        peak = np.full(len(t.bias), 0.5001 * FULL_SCALE)
+        return Signal.of(name, a.ctype, -peak, peak, 1 / FULL_SCALE, 0.5)
+    return Signal.of(
+        name, a.ctype, *np.sort(FUNCTIONS[function](np.array([t.low, t.high])), axis=0)
+    )
+
+
+def _never_negative(affine: Affine, x: Signal) -> tuple[Affine, Array]:
+    """Integer 2^-t takes t >= 0. Gives `affine` moved there, and log2 of the factor taken out."""
+    folded = x.to_real.then(affine)
+    log_peak = np.abs(folded.weights) @ x.peak - folded.bias + 1
+    if np.any(log_peak > 60):
+        raise UnsuitableError("an exponential spans too much")
+    return Affine(affine.weights, affine.bias + log_peak), log_peak
+
+
+def _binary_point(linear: Linear) -> int:
+    """How many bits of an activation's argument are its fraction."""
+    return -int(np.log2(linear.step[0]))
+
+
+def _tiling(outputs: int, widest: int, lanes: int) -> tuple[int, int]:
+    tiles = -(-outputs // widest)
+    return tiles, -(-outputs // (tiles * lanes)) * lanes
