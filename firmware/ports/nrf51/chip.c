@@ -21,17 +21,20 @@
 #define UART_ENABLED 4u
 #define BAUDRATE_115200 0x01D7E000u
 
-#define TIMER_TASKS_START REGISTER(0x40008000u)
-#define TIMER_TASKS_CAPTURE(n) REGISTER(0x40008040u + 4u * (n))
-#define TIMER_EVENTS_COMPARE(n) REGISTER(0x40008140u + 4u * (n))
-#define TIMER_INTENSET REGISTER(0x40008304u)
-#define TIMER_BITMODE REGISTER(0x40008508u)
-#define TIMER_PRESCALER REGISTER(0x40008510u)
-#define TIMER_CC(n) REGISTER(0x40008540u + 4u * (n))
-#define INTEN_COMPARE(n) BIT(16u + (n))
+#define COUNTER 0x40008000u /* TIMER0, the only one with 32 bits */
+#define WAKER 0x40009000u   /* TIMER1, with 16 bits */
+#define TIMER_TASKS_START(timer) REGISTER((timer) + 0x000u)
+#define TIMER_TASKS_CAPTURE0(timer) REGISTER((timer) + 0x040u)
+#define TIMER_EVENTS_COMPARE0(timer) REGISTER((timer) + 0x140u)
+#define TIMER_SHORTS(timer) REGISTER((timer) + 0x200u)
+#define TIMER_INTENSET(timer) REGISTER((timer) + 0x304u)
+#define TIMER_BITMODE(timer) REGISTER((timer) + 0x508u)
+#define TIMER_PRESCALER(timer) REGISTER((timer) + 0x510u)
+#define TIMER_CC0(timer) REGISTER((timer) + 0x540u)
+#define SHORTS_COMPARE0_CLEAR BIT(0)
+#define INTEN_COMPARE0 BIT(16)
 #define BITMODE_32 3u
-#define CC_NOW 0u
-#define CC_WAKE 1u
+#define PRESCALER_1_MHZ 4u
 
 #define WDT_TASKS_START REGISTER(0x40010000u)
 #define WDT_CRV REGISTER(0x40010504u)
@@ -61,25 +64,29 @@ uint32_t chip_start_clock(void)
 
 void timer_handler(void)
 {
-    TIMER_EVENTS_COMPARE(CC_WAKE) = 0;
-    TIMER_TASKS_CAPTURE(CC_WAKE) = 1;
-    TIMER_CC(CC_WAKE) += BOARD_CLOCK_HZ / WAKE_HZ;
+    TIMER_EVENTS_COMPARE0(WAKER) = 0;
+    (void)TIMER_EVENTS_COMPARE0(WAKER); /* the write must land before the handler returns */
 }
 
 void start_timer(uint32_t clock_hz)
 {
-    TIMER_BITMODE = BITMODE_32;
-    TIMER_PRESCALER = 0;
-    TIMER_CC(CC_WAKE) = clock_hz / WAKE_HZ;
-    TIMER_INTENSET = INTEN_COMPARE(CC_WAKE);
-    TIMER_TASKS_START = 1;
+    (void)clock_hz;
+    TIMER_BITMODE(COUNTER) = BITMODE_32;
+    TIMER_PRESCALER(COUNTER) = 0;
+    TIMER_TASKS_START(COUNTER) = 1;
+
+    TIMER_PRESCALER(WAKER) = PRESCALER_1_MHZ;
+    TIMER_CC0(WAKER) = MHZ / WAKE_HZ;
+    TIMER_SHORTS(WAKER) = SHORTS_COMPARE0_CLEAR;
+    TIMER_INTENSET(WAKER) = INTEN_COMPARE0;
+    TIMER_TASKS_START(WAKER) = 1;
     enable_irq(CHIP_TIMER_IRQ);
 }
 
 uint32_t port_ticks(void)
 {
-    TIMER_TASKS_CAPTURE(CC_NOW) = 1;
-    return TIMER_CC(CC_NOW);
+    TIMER_TASKS_CAPTURE0(COUNTER) = 1;
+    return TIMER_CC0(COUNTER);
 }
 
 void chip_start_uart(uint32_t clock_hz)
