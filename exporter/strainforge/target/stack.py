@@ -116,7 +116,8 @@ class _Values:
         if op == "sub":
             return left._replace(offset=left.offset - amount)
         if left.plus_sp:  # rounding an address down takes off at most the bits that are cleared
-            cleared = {"bic": amount, "and": ~amount & 0xFFFF}.get(op)
+            shifted_out = 2 ** (amount % 32) - 1  # Thumb-1 shifts right, then left again
+            cleared = {"bic": amount, "and": ~amount & 0xFFFF, "lsr": shifted_out, "lsl": 0}.get(op)
             return None if cleared is None else _Value(left.offset - cleared, True)
         return _Value(left.offset << amount) if op == "lsl" else None
 

@@ -12,7 +12,7 @@ def add_board(parser: ArgumentParser) -> None:
         "--board",
         default=DEFAULT_BOARD,
         metavar="B",
-        help=f"{', '.join(board_ids())}, or your own .json file (default: %(default)s)",
+        help=f"{', '.join(board_ids())}, or your own .json file (default: {DEFAULT_BOARD})",
     )
 
 
