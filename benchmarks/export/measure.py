@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 import strainforge
+from strainforge.codegen.exporting import compile_model, default_tolerance
 from strainforge.target.boards import load_board
 from strainforge.target.probe import Probe
 
@@ -59,7 +60,7 @@ def run(case, board, compiler, cached):
     rows = rows[np.linspace(0, len(rows) - 1, min(ROWS, len(rows))).astype(int)]
     work = Workload(rows, estimator.predict(rows), float(model.output_range[0]))
 
-    tolerance = 1e-4 if load_board(board).core.fpu else 1e-3
+    tolerance = default_tolerance(model, load_board(board))
     result = Result(case, model.description, x.shape[1], board, compiler, tolerance, [])
     for label, source in (plain.sources(model) | cached(peers.sources)(estimator)).items():
         try:
@@ -67,18 +68,13 @@ def run(case, board, compiler, cached):
         except strainforge.StrainforgeError as error:
             result.notes.append(f"{label} failed: {error}")
     try:
-        probe = Probe(_export(model, board, compiler).files, "isf", x.shape[1], 1, board, compiler)
+        files = compile_model(model, board, compiler=compiler).files
+        probe = Probe(files, "isf", x.shape[1], 1, board, compiler)
         result.unchecked = _figures("strainforge `_unchecked`", probe, "predict_unchecked", work)
         result.checked = _figures("strainforge `_predict`", probe, "predict", work)
     except strainforge.StrainforgeError as error:
         result.notes.append(f"strainforge failed: {error}")
     return result
-
-
-def _export(model, board, compiler):
-    from strainforge.codegen.exporting import compile_model
-
-    return compile_model(model, board=board, compiler=compiler)
 
 
 def _best_build(label, source, board, compiler, work):

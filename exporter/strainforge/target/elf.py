@@ -10,6 +10,8 @@ from pathlib import Path
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
+_PLACEMENT = SH_FLAGS.SHF_ALLOC | SH_FLAGS.SHF_TLS  # a thread-local section has no one address
+
 
 @dataclass(frozen=True)
 class Section:
@@ -48,7 +50,7 @@ class Program:
                 executable=bool(section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR),
             )
             for section in self._elf.iter_sections()
-            if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_size"]
+            if section["sh_flags"] & _PLACEMENT == SH_FLAGS.SHF_ALLOC and section["sh_size"]
         ]
 
     @cached_property
