@@ -91,14 +91,14 @@ def rig_device(request: pytest.FixtureRequest) -> Iterator["Device | None"]:
 @pytest.fixture
 def rig_link(rig_device: "Device | None", pytestconfig: pytest.Config) -> Iterator["Link"]:
     """An open link to the device, whichever model it runs."""
-    from strainforge_host.validation.rig import check_board, resolve_port
+    from strainforge_host.validation.rig import resolve_port
     from strainforge_host.wire.link import Link
 
     board = _board(pytestconfig)
     port = rig_device.port if rig_device else pytestconfig.getoption("--port")
     with _as_failure(), Link(resolve_port(port, board)) as link:
         if pytestconfig.getoption("--board"):
-            check_board(link, board)
+            link.check_board(board)
         yield link
 
 

@@ -20,7 +20,7 @@ from strainforge_host.firmware.build import Image
 from strainforge_host.validation.comparison import Reference
 from strainforge_host.validation.result import Memory, Validation
 from strainforge_host.validation.stream import Recording, stream
-from strainforge_host.wire.link import DEFAULT_TIMEOUT, Link, LinkError, Mishaps
+from strainforge_host.wire.link import DEFAULT_TIMEOUT, Link, Mishaps
 from strainforge_host.wire.ports import find_port
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 DEFAULT_RATE = 20.0
-MIN_RATE, MAX_RATE = 0.001, 100_000.0
+MIN_RATE, MAX_RATE = 0.001, 1e7
 
 
 class Progress(NamedTuple):
@@ -134,20 +134,12 @@ def open_rig(
             port = device.port
         link = stack.enter_context(Link(resolve_port(port, expected), timeout))
         if board:
-            check_board(link, expected)
+            link.check_board(expected)
         yield Rig(model, link, device)
 
 
 def resolve_port(port: str, board: Board) -> str:
     return find_port(board) if port == "auto" else port
-
-
-def check_board(link: Link, board: Board) -> None:
-    if link.info.board != board.id[:32]:  # the handshake has room for 32 characters
-        raise LinkError(
-            f"The device on {link.line.name} is a {link.info.board}, not a {board.id}. "
-            "Correct --board or --port."
-        )
 
 
 def deadline_for(rate: float, deadline: float | None = None) -> float:

@@ -17,6 +17,7 @@ from strainforge_host.wire.messages import HEADER, Answer, DeviceInfo, Refusal
 
 if TYPE_CHECKING:
     from strainforge.graph.model import Model
+    from strainforge.target.boards import Board
 
 __all__ = ["DEFAULT_TIMEOUT", "Link", "LinkError", "Mishaps"]
 
@@ -76,6 +77,13 @@ class Link:
                 "Flash this one with `strainforge flash`."
             )
 
+    def check_board(self, board: "Board") -> None:
+        if self.info.board != messages.board_field(board.id):
+            raise LinkError(
+                f"The device on {self.line.name} is a {self.info.board}, not a {board.id}. "
+                "Correct --board or --port."
+            )
+
     def predict(self, inputs: ArrayLike) -> Answer:
         """The device's answer to one reading, which is sent as float32."""
         reading = np.asarray(inputs, "<f4")
@@ -111,15 +119,18 @@ class Link:
         return info
 
     def _request(self, kind: int, payload: bytes) -> bytes:
-        trouble: LinkError | None = None
-        for _ in range(1 + _RECOVERIES):
+        try:
+            return self._exchange(kind, payload)
+        except (_Restarted, Unplugged) as error:
+            trouble: LinkError = error
+        give_up, restarts = perf_counter() + self.timeout, 0
+        while restarts < _RECOVERIES and perf_counter() < give_up:
             if isinstance(trouble, Unplugged):
-                self.line.reopen(self.timeout)
-                self.mishaps.reconnects += 1
+                self.line.reopen(give_up - perf_counter())
+            else:
+                restarts += 1
             try:
-                if trouble:
-                    self._rejoin(restarted=isinstance(trouble, _Restarted))
-                    self.mishaps.retries += 1
+                self._rejoin(trouble)
                 return self._exchange(kind, payload)
             except (_Restarted, Unplugged) as error:
                 trouble = error
@@ -129,14 +140,16 @@ class Link:
             "Check its power and cable, and flash it again."
         ) from trouble
 
-    def _rejoin(self, restarted: bool) -> None:
+    def _rejoin(self, trouble: LinkError) -> None:
         before, now = self.info, self._hello()
         if (now.model_hash, now.board) != (before.model_hash, before.board):
             raise LinkError(
                 f"The device on {self.line.name} came back as a {now.board} with model "
                 f"{now.model_hash}, not {before.model_hash}. Do not flash or swap it in mid-run."
             )
-        if restarted or now.boot_id != before.boot_id:
+        self.mishaps.retries += 1
+        self.mishaps.reconnects += isinstance(trouble, Unplugged)
+        if isinstance(trouble, _Restarted) or now.boot_id != before.boot_id:
             self.mishaps.resets += 1
             self.mishaps.crashes += [now.crash] if now.crash else []
         self.info = now

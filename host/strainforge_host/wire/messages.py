@@ -70,5 +70,10 @@ class Answer(NamedTuple):
     round_trip: float  # seconds from first sending the request to its answer, by the host's clock
 
 
+def board_field(board_id: str) -> str:
+    """A board's id as the handshake carries it."""
+    return _text(board_id.encode()[:32])
+
+
 def _text(field: bytes) -> str:
     return "".join(filter(str.isprintable, field.decode("utf-8", "replace")))

@@ -21,7 +21,7 @@ def find_port(board: Board, wait: float = 0.0) -> str:
     if not found:
         present = [_describe(port) for port in list_ports.comports() if port.vid is not None]
         raise StrainforgeError(
-            f"No USB serial port has the id of a {board.name} "
+            f"No USB serial port has the id of the {board.name} "
             f"(present: {'; '.join(present) or 'none'}). "
             "Plug it in with a data cable, or name its port with --port."
         )
