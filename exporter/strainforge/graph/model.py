@@ -93,7 +93,7 @@ class Model(Frozen):
 
     def evaluate(self, X: ArrayLike) -> tuple[Array, NDArray[np.uint8]]:
         """Outputs (rows, outputs) and status bits (rows,), as the generated C defines them."""
-        x = self._rows(X)
+        x = self.readings(X)
         y = self._outputs(x)
         inside = np.zeros(len(x), bool)
         with np.errstate(all="ignore"):
@@ -105,7 +105,7 @@ class Model(Frozen):
 
     def predict(self, X: ArrayLike) -> Array:
         """As in scikit-learn: (rows,) for one output, (rows, outputs) for several."""
-        y = self._outputs(self._rows(X))
+        y = self._outputs(self.readings(X))
         return y[:, 0] if len(self.outputs) == 1 else y
 
     def status(self, X: ArrayLike) -> NDArray[np.uint8]:
@@ -122,7 +122,7 @@ class Model(Frozen):
 
     def allowed_error(self, X: ArrayLike, tolerance: float) -> Array:
         """How far a device may be from the reference, per row and output, in output units."""
-        x = self._rows(X)
+        x = self.readings(X)
         scaling = self.load_scaling
         growth = np.fmax(scaling.load(x), 1.0) if scaling else np.ones((len(x), 1))
         return growth * (tolerance * self.output_range)
@@ -142,7 +142,8 @@ class Model(Frozen):
     def __repr__(self) -> str:
         return f"<Model {', '.join(self.inputs)} -> {', '.join(self.outputs)}: {self.description}>"
 
-    def _rows(self, X: Any) -> Array:
+    def readings(self, X: Any) -> Array:
+        """`X` as (rows, inputs). A data frame's columns are matched by name."""
         if set(self.inputs) <= set(getattr(X, "columns", ())):
             X = X[list(self.inputs)]
         x = np.atleast_2d(np.asarray(X, dtype=np.float64))

@@ -43,10 +43,9 @@ def save(model: Model, path: str | Path) -> None:
 def digest(model: Model) -> str:
     """Covers what a device computes, so that rewording a description keeps the hash."""
     members: dict[str, bytes] = {}
-    structure = _encode((model.ops, model.envelope, model.inputs, model.outputs), members)
-    return hashlib.sha256(json.dumps(structure).encode() + b"".join(members.values())).hexdigest()[
-        :16
-    ]
+    computed = (model.ops, model.envelope, model.bound, model.inputs, model.outputs)
+    content = json.dumps(_encode(computed, members)).encode() + b"".join(members.values())
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def load(path: str | Path) -> Model:
