@@ -8,6 +8,10 @@ from typing import NamedTuple
 from strainforge.errors import StrainforgeError
 
 
+class MissingTool(StrainforgeError):
+    """An optional program or package is not installed."""
+
+
 class Tool(NamedTuple):
     purpose: str
     apt: str = ""
@@ -53,4 +57,4 @@ def locate(name: str) -> str | None:
 def find_tool(name: str) -> str:
     if path := locate(name):
         return path
-    raise StrainforgeError(f"{name} is not installed. To get it: {TOOLS[name].cure}")
+    raise MissingTool(f"{name} is not installed. To get it: {TOOLS[name].cure}")

@@ -5,11 +5,10 @@ import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from strainforge.errors import StrainforgeError
 from strainforge_host.devices._process import serving
 from strainforge_host.firmware.build import Image
 from strainforge_host.firmware.manifest import Settings
-from strainforge_host.tools import find_tool
+from strainforge_host.tools import MissingTool, find_tool
 
 INSTALL = f'npm install --prefix "{sys.prefix}" rp2040js@1.4.3'
 _SCRIPT = Path(__file__).with_suffix(".cjs")
@@ -34,4 +33,4 @@ def node_environment() -> dict[str, str]:
     for folder in folders:
         if (folder / "rp2040js").is_dir():
             return {**os.environ, "NODE_PATH": str(folder.resolve())}
-    raise StrainforgeError(f"The rp2040js emulator is not installed. Run: {INSTALL}")
+    raise MissingTool(f"The rp2040js emulator is not installed. Run: {INSTALL}")

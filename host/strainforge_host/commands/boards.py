@@ -1,0 +1,44 @@
+"""strainforge boards: every board, and what its firmware has been run on."""
+
+import argparse
+
+from strainforge.target.boards import DEFAULT_BOARD, Board, list_boards, load_board
+from strainforge_host.cli import PASSED
+from strainforge_host.commands._columns import columns
+from strainforge_host.firmware.manifest import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "board", nargs="?", metavar="B", help="print this board's JSON, to start your own from"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.board:
+        print(load_board(args.board).path.read_text(encoding="utf-8"), end="")
+        return PASSED
+    heading = ("Id", "Board", "Core", "MHz", "Flash", "RAM", "Has been run on")
+    print(columns([heading, *map(_row, list_boards())]))
+    print(
+        f"\nThe default is {DEFAULT_BOARD}. No firmware has been run on a real microcontroller or "
+        "Pi:\nthe virtual board runs the model's machine code, the others the file that is flashed."
+    )
+    return PASSED
+
+
+def _row(board: Board) -> tuple[str, ...]:
+    sizes = (board.flash_bytes, board.ram_bytes)
+    return (
+        *(board.id, board.name, board.core.name),
+        f"{board.clock_hz / 1e6:g}" if board.clock_hz else "-",
+        *("-" if board.linux else f"{size // 1024} KB" for size in sizes),
+        _run_on(Settings(board)),
+    )
+
+
+def _run_on(settings: Settings) -> str:
+    if not settings.emulator:
+        return "x86-64 Linux, directly"
+    machine = settings.text("emulator.machine", settings.text("emulator.cpu", ""))
+    return f"virtual board, {settings.emulator} {machine}"

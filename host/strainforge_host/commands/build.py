@@ -1,0 +1,31 @@
+"""strainforge build: the firmware for a board, with its flash, RAM and stack."""
+
+import argparse
+from pathlib import Path
+
+from strainforge.graph.modelfile import load
+from strainforge_host.cli import PASSED
+from strainforge_host.commands._export_options import (
+    add_export_options,
+    build_as_asked,
+    print_image,
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_export_options(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="for firmware.elf and the file to upload",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    image = build_as_asked(load(args.model), args, args.output)
+    print_image(image)
+    print(f"Wrote {', '.join(map(str, dict.fromkeys([image.elf, image.upload_file])))}")
+    return PASSED

@@ -1,0 +1,63 @@
+"""Proof that an upload took: the board has restarted, and says that it runs the model."""
+
+import os
+import time
+from contextlib import suppress
+
+from strainforge.errors import StrainforgeError
+from strainforge.target.boards import Board
+from strainforge_host.wire import ports
+from strainforge_host.wire.link import Link, LinkError
+from strainforge_host.wire.messages import DeviceInfo
+
+_HELLO_SECONDS = 0.6
+
+
+class NotConfirmed(StrainforgeError):
+    """The upload ended without complaint, but the board does not bear it out."""
+
+
+class Witness:
+    """Made before the upload, to note which port is the board's and which run is the old one."""
+
+    def __init__(self, board: Board, port: str | None) -> None:
+        self.board = board
+        self.port = port or (ports.find_port(board) if ports.matching_ports(board) else None)
+        self._identity = ports.usb_identity(os.path.realpath(self.port)) if self.port else None
+        self._old_boot_id = None
+        if self.port:
+            with suppress(LinkError):  # a new board has nothing to say
+                self._old_boot_id = _hello(self.port).boot_id
+
+    def confirm(self, model_hash: str, patience: float) -> DeviceInfo:
+        """The old firmware may go on answering for a while, and the port may come and go."""
+        give_up = time.monotonic() + patience
+        while True:
+            try:
+                return self._check(model_hash)
+            except StrainforgeError as error:
+                if time.monotonic() >= give_up:
+                    raise NotConfirmed(str(error)) from error
+            time.sleep(ports.POLL_SECONDS)
+
+    def _check(self, model_hash: str) -> DeviceInfo:
+        renamed = ports.port_with_identity(self._identity) if self._identity else None
+        self.port = renamed or self.port or ports.find_port(self.board)
+        info = _hello(self.port)
+        if info.model_hash != model_hash:
+            problem = f"runs the model {info.model_hash}, not {model_hash}"
+        elif not self.board.id.startswith(info.board):  # the handshake cuts a long id short
+            problem = f"is a {info.board}, not a {self.board.id}"
+        elif info.boot_id == self._old_boot_id:
+            problem = "has not restarted"
+        else:
+            return info
+        raise LinkError(
+            f"The device on {self.port} {problem}. "
+            "Check that this port belongs to the board that was flashed."
+        )
+
+
+def _hello(port: str) -> DeviceInfo:
+    with Link(port, _HELLO_SECONDS) as link:
+        return link.info
