@@ -5,29 +5,29 @@ Every radial kernel here has k(x, x) = 1, so two sums differ at no x by more tha
 their difference in the kernel's Hilbert space, and that norm is a quadratic form in the weights.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from strainforge.graph.kernels import KernelSum
 from strainforge.graph.ops import Array
 
 _MOST_CENTRES = 3000  # the work is cubic
-_RELATIVE_ROUNDING = 2e-6  # of one term, in float and in integers alike
 
 
-def reweighted(op: KernelSum, centres: Array, slack: Array, ctype: str) -> Array:
+def reweighted(op: KernelSum, centres: Array, slack: Array, rounding: float) -> Array:
     """Weights for `centres`, which are those of `op` or a rounding of them.
 
-    They minimise the proven difference squared plus the expected rounding error squared, so by
-    that measure they are never worse than the weights that `op` has.
+    They minimise the square of that bound plus the square of the error to expect when each term
+    has the relative error `rounding`. By that measure they are never worse than those of `op`.
     """
-    from scipy.linalg import LinAlgError, solve
+    from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-    rounding = _RELATIVE_ROUNDING * np.linalg.norm(op.weights, axis=0)
-    if ctype == "double" or len(centres) > _MOST_CENTRES or np.all(rounding < slack / 1000):
+    harmless = rounding * np.linalg.norm(op.weights, axis=0) < slack / 1000
+    if len(centres) > _MOST_CENTRES or harmless.all():
         return op.weights
-    moved = KernelSum(op.kernel, centres, op.weights, op.power)
-    gram = moved.basis(centres) + _RELATIVE_ROUNDING**2 * np.eye(len(centres))
+    gram = replace(op, centres=centres).basis(centres) + rounding**2 * np.eye(len(centres))
     try:
-        return solve(gram, op(centres), assume_a="pos")
+        return cho_solve(cho_factor(gram), op(centres))
     except LinAlgError:
         return op.weights

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
 
 from strainforge.codegen.arithmetic import Arithmetic, Linear, Steps, cast
 from strainforge.codegen.ctext import stored
@@ -51,20 +50,3 @@ class Floating(Arithmetic):
 
     def product(self, program: Program, left: str, right: str) -> str:
         return f"{left} * {right}"
-
-    def decay_series(self) -> Array:
-        """2^-f for f in [-1/2, 1/2], highest power first."""
-        if self.ctype == "double":  # Taylor, since interpolation would round in the last bits
-            return np.cumprod([1.0, *(-np.log(2) / np.arange(1, 14))])[::-1]
-        return self._interpolated(lambda f: np.exp2(-f))
-
-    def mantissa_series(self) -> Array:
-        """What to add to -t, in units of 2^-23, to get the bits of the float 2^-t.
-
-        With t = n + f those bits are 126 - n + (2^(1-f) - 1). The series is in u = f - 1/2.
-        """
-        return 2**23 * self._interpolated(lambda u: 125.5 + u + np.exp2(0.5 - u))
-
-    def _interpolated(self, function: object) -> Array:
-        series = Chebyshev.interpolate(function, 6 if self.careful else 4, domain=[-0.5, 0.5])
-        return series.convert(kind=Polynomial).coef[::-1]

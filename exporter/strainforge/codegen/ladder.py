@@ -12,19 +12,19 @@ def ladder(core: Core) -> list[Arithmetic]:
     fast = _fastest_float(core)
     careful = replace(fast, description=f"{fast.description}, centred", careful=True)
     double = Floating(description="double", ctype="double", tile=4, careful=True)
-    if core.fpu:
-        return [fast, careful, double]
     integers = [
         Fixed(
             description=f"integer, {weight_bits}-bit weights by {operand_bits}-bit values",
             weight_bits=weight_bits,
             operand_bits=operand_bits,
+            careful=weight_bits == 32,
             long_multiply=not core.thumb1,
             tile=4 if core.thumb1 else 6,
         )
         for weight_bits, operand_bits in ((16, 16), (16, 32), (32, 32))
     ]
-    return [*integers, careful, double]
+    # 32-bit integers hold 7 bits more than a float, and are far quicker than software double.
+    return [fast, careful, integers[-1], double] if core.fpu else [*integers, careful, double]
 
 
 def _fastest_float(core: Core) -> Floating:

@@ -28,7 +28,6 @@ _MOST_FUSED_OUTPUTS = 2
 # In base 2, which is what a float's exponent and an integer's shift work in.
 FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "logistic": lambda t: ACTIVATIONS["logistic"](t / LOG2_E),
-    "decay": lambda t: np.exp2(-t),
     "relu": ACTIVATIONS["relu"],
 }
 
@@ -75,8 +74,6 @@ def spell_out(ops: Chain, width: int) -> Chain:
                 result += [Affine.scaling(2 * LOG2_E * one), squash, Affine.scaling(2 * one, -1)]
             case Activation("logistic"):
                 result += [Affine.scaling(LOG2_E * one), Layer(_identity(size), "logistic")]
-            case Activation("exp"):
-                result += [Affine.scaling(-LOG2_E * one), Layer(_identity(size), "decay")]
             case Activation("relu"):
                 result += [Layer(_identity(size)), Layer(_identity(size), rectified=True)]
             case KernelSum("polynomial") if len(op.centres):

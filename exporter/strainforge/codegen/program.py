@@ -9,7 +9,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
-from strainforge.codegen import ctext
+from strainforge.codegen import ctext, series
 from strainforge.codegen.signal import Signal
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(comment=ctext.comment_text, wrapped=ctext.comment_lines)
-_TEMPLATES.globals.update(literal=ctext.literal, zip=zip)
+_TEMPLATES.globals.update(literal=ctext.literal, series=series, zip=zip)
 
 _NEXT = re.compile(r"\bNEXT\b")
 _LONGEST_LOAD = 8  # VLDM fills s8 to s15, which no function has to save

@@ -9,14 +9,21 @@ from strainforge.codegen.ctext import UnsuitableError
 from strainforge.codegen.fixed import FULL_SCALE, SUM_LIMIT, Fixed
 from strainforge.codegen.passes import LOG2_E
 from strainforge.codegen.program import Program
-from strainforge.codegen.signal import Signal, power_of_two_above
+from strainforge.codegen.signal import INTEGER, Signal, power_of_two_above
 from strainforge.codegen.stages.chain import emit
 from strainforge.codegen.stages.units import emit_units, ranged_readout
 from strainforge.graph.kernels import RADIAL_KERNELS, KernelSum
 from strainforge.graph.ops import Array
 
-_FAINTEST = 40.0  # a weight of 2^-40 of the largest is as good as none
-_FAINTEST_INTEGER = 31.0
+_ROWS = {
+    "distance": "c, and its weight in each output",
+    "expanded": "|c|², -2c, and its weight in each output",
+    "factored": "-2c, and its weight in each output times 2^-|c|²",
+}
+# A float 2^-t holds t to ±64. The factored t goes down to -|c|², so a constant may lift it, but
+# only so far that a term held at t = 64 is still below a float's last bit.
+_LOWEST_T, _MOST_LIFT = 63, 38
+_FAINTEST = 31.0  # an integer term is zero from this t on
 _PIECES_PER_OCTAVE = 8  # as fixed/radial expects
 
 
@@ -33,75 +40,80 @@ def _stretch(op: KernelSum) -> float:
 
 @emit.register
 def _kernel_sum(op: KernelSum, x: Signal, program: Program, slack: Array) -> Signal:
+    """t comes in one of three forms, each quicker but less exact than the one before it.
+
+    distance: |x - c|²;  expanded: |x|² - 2xc + |c|²;  factored: the same with 2^-|c|² in the weight.
+    """
     a = program.arithmetic
-    integer, gaussian = isinstance(a, Fixed), op.kernel == "gaussian"
-    # |x|² - 2xc + |c|² is a third less work than the distance, but is inexact near a centre.
-    expanded = gaussian if integer else not a.careful and op.kernel != "exponential"
-    step = _integer_step(op, x) if integer else 1.0  # of t
-    z = a.centred(program, x, np.sqrt(step / a.product_unit / _stretch(op)))
-
-    grid = _grid(a, expanded) if isinstance(a, Fixed) else 0
+    if isinstance(a, Fixed):
+        return _integer_sum(op, x, program, a, slack)
+    z = a.centred(program, x, _stretch(op) ** -0.5)
     centres = (op.centres - z.offset) / z.gain
-    if grid:
-        centres = np.rint(centres / grid) * grid
-    weights = reweighted(op, centres * z.gain + z.offset, slack, a.ctype)
-    squares = np.sum(centres**2, axis=1) / a.product_unit
-    coordinates = (
-        centres / (grid or 1) * (-1 if expanded else 1) * (2 if expanded and not grid else 1)
-    )
+    weights = op.weights if a.ctype == "double" else reweighted(op, op.centres, slack, 3e-7)
+    squares, peak = np.sum(centres**2, axis=1, keepdims=True), np.abs(weights).sum(axis=0)
+    lift = max(squares.max() - _LOWEST_T, 0)
+    if a.careful or op.kernel == "exponential" or (op.kernel == "gaussian" and lift > _MOST_LIFT):
+        form, columns = "distance", [centres, weights]
+    elif op.kernel == "gaussian":
+        form, columns = "factored", [-2 * centres, weights * np.exp2(lift - squares)]
+    else:
+        form, columns, lift = "expanded", [squares, -2 * centres, weights], 0
+    name = _emit_sum(op, z, program, form, np.hstack(columns), lift=lift)
+    return Signal.of(name, a.ctype, -peak, peak)
 
-    context: dict[str, Any] = {
-        "form": "expanded" if expanded else "distance",
-        "activation": "decay" if gaussian else op.kernel,
-        "power": op.power,
-        "shift": a.operand_shift if isinstance(a, Fixed) else 0,
-        "point": -int(np.log2(step)),
-        "vectors": gaussian,
-    }
-    bias = squares if expanded else np.zeros(len(squares))
-    if gaussian and weights.shape[1] == 1:
-        return _weights_in_exponent(program, z, bias, coordinates, weights[:, 0], step, context)
 
-    if isinstance(a, Fixed) and not gaussian:
+def _integer_sum(op: KernelSum, x: Signal, program: Program, a: Fixed, slack: Array) -> Signal:
+    gaussian, step = op.kernel == "gaussian", _integer_step(op, x)
+    z = a.centred(program, x, np.sqrt(step / a.product_unit / _stretch(op)))
+    # The spacing of the centres that the table can hold. A weight of the expanded form is -2c.
+    grid = 2 ** (31 - a.weight_bits) if gaussian else 2**a.operand_shift
+    held = np.rint((op.centres - z.offset) / z.gain / grid)
+    moved = held * grid * z.gain + z.offset
+    weights = op.weights if a.careful else reweighted(op, moved, slack, 2e-6)
+    context: dict[str, Any] = {"shift": a.operand_shift, "point": -int(np.log2(step))}
+    if gaussian:
+        columns = np.column_stack([np.sum((held * grid) ** 2, axis=1) / a.product_unit, -held])
+        if weights.shape[1] == 1 and not a.careful:
+            return _weights_in_exponent(op, z, program, columns, weights[:, 0], context)
+        margin = 2**-6  # keeps t above zero through every rounding
+        columns[:, 0] += margin / step
+        form, weights = "expanded", weights * 2**margin
+    else:
+        form, columns = "distance", held
         context |= {"activation": "radial", **_radial_table(program, a, op, step)}
-    headroom = 1 if integer and gaussian else 0  # keeps t above zero through every rounding
-    one = FULL_SCALE if integer else 1.0
-    stored, gain, peak = ranged_readout(
-        program, weights * 2**headroom / one, np.full(len(weights), 1.001 * one)
-    )
-    leading = [bias + headroom / step] if expanded else []
-    rows = np.column_stack([*leading, coordinates, stored])
-    meaning = f"For each centre: {'|c|², -2c' if expanded else 'c'}, and its weight in each output."
-    idle = np.zeros(rows.shape[1])
-    name = emit_units(program, z, [rows], idle, outputs=len(gain), meaning=meaning, **context)
-    return Signal.of(name, a.ctype, -peak, peak, gain)
+    ranged = ranged_readout(program, weights / FULL_SCALE, np.full(len(held), 1.001 * FULL_SCALE))
+    rows = np.hstack([columns, ranged.weights])
+    name = _emit_sum(op, z, program, form, rows, sum_shift=ranged.shift, **context)
+    return Signal.of(name, a.ctype, -ranged.peak, ranged.peak, ranged.step)
 
 
 def _weights_in_exponent(
-    program: Program,
-    z: Signal,
-    bias: Array,
-    coordinates: Array,
-    weights: Array,
-    step: float,
-    context: dict[str, Any],
+    op: KernelSum, z: Signal, program: Program, rows: Array, weights: Array, context: dict[str, Any]
 ) -> Signal:
-    """w * 2^-t is ±2^-(t - log2 |w|): no load and no multiplication for the weight."""
-    a = program.arithmetic
-    integer = isinstance(a, Fixed)
-    size = np.abs(weights)
-    unit = 1.01 * size.sum() if integer else size.max()  # so that an integer sum stays below 1
-    faintest = _FAINTEST_INTEGER if integer else _FAINTEST + 24 * (a.ctype == "double")
-    kept = size > unit * 2**-faintest
-    rows = np.column_stack([bias[kept] - np.log2(size[kept] / unit) / step, coordinates[kept]])
-    idle = np.concatenate([[faintest / step], np.zeros(len(z))])
-    groups = [rows[weights[kept] < 0], rows[weights[kept] > 0]]
-    held = "|c|² - log2 |weight|, and -2c" if context["form"] == "expanded" else "-log2 |weight|, c"
-    meaning = f"For each centre, those of negative weight first: {held}."
-    name = emit_units(program, z, groups, idle, outputs=1, meaning=meaning, **context)
-    gain = unit / FULL_SCALE if integer else unit
-    peak = np.array([1.001 * size.sum() / gain])
-    return Signal.of(name, a.ctype, -peak, peak, gain)
+    """w * 2^-t is ±2^-(t - log2 |w|), which saves a full-precision product for each centre."""
+    unit = 1.01 * np.abs(weights).sum()  # so that the sum stays below 1, and t above 0
+    faintness = np.minimum(-np.log2(np.abs(weights) / unit), _FAINTEST)
+    rows[:, 0] += faintness * 2.0 ** context["point"]
+    idle = np.zeros(rows.shape[1])
+    idle[0] = _FAINTEST * 2.0 ** context["point"]
+    meaning = "For each centre, those of negative weight first: |c|² - log2 |weight|, and -2c."
+    context |= {"form": "expanded", "activation": "decay", "outputs": 1, "meaning": meaning}
+    name = emit_units(program, z, [rows[weights < 0], rows[weights > 0]], idle, **context)
+    return Signal.of(name, INTEGER, np.array([-FULL_SCALE]), FULL_SCALE, unit / FULL_SCALE)
+
+
+def _emit_sum(
+    op: KernelSum, z: Signal, program: Program, form: str, rows: Array, **context: Any
+) -> str:
+    gaussian = op.kernel == "gaussian"
+    defaults = {
+        "meaning": f"For each centre: {_ROWS[form]}.",
+        "activation": "decay" if gaussian else op.kernel,
+        "outputs": op.weights.shape[1],
+        "power": op.power,
+        "vectors": gaussian,
+    }
+    return emit_units(program, z, [rows], np.zeros(rows.shape[1]), form=form, **defaults | context)
 
 
 def _integer_step(op: KernelSum, x: Signal) -> float:
@@ -110,19 +122,12 @@ def _integer_step(op: KernelSum, x: Signal) -> float:
     radius, centres = (high - low) / 2, np.abs(op.centres - (low + high) / 2)
     farthest = _stretch(op) * np.sum((radius + centres) ** 2, axis=1).max()
     if op.kernel == "gaussian":
-        farthest += _FAINTEST_INTEGER
+        farthest += _FAINTEST
     widest = _stretch(op) * max(radius.max(), centres.max()) ** 2
     step = float(power_of_two_above(1.01 * max(farthest / SUM_LIMIT, widest / 2**28, 2**-80)))
     if op.kernel == "gaussian" and step > 2**-8:
         raise UnsuitableError("the kernel is too narrow for its envelope")
     return step
-
-
-def _grid(a: Fixed, expanded: bool) -> int:
-    """The spacing of the centres that a table can hold, in units of the centred input."""
-    if expanded:
-        return 2**15 if a.weight_bits == 16 else 0
-    return 2**16 if a.operand_bits == 16 else 0
 
 
 def _radial_table(program: Program, a: Fixed, op: KernelSum, step: float) -> dict[str, Any]:

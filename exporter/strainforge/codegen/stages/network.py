@@ -3,15 +3,14 @@
 import numpy as np
 
 from strainforge.codegen.arithmetic import Arithmetic, Linear
-from strainforge.codegen.ctext import UnsuitableError
 from strainforge.codegen.fixed import FULL_SCALE, Fixed
-from strainforge.codegen.passes import FUNCTIONS, Layer, UnitSum
+from strainforge.codegen.passes import FUNCTIONS, LOG2_E, Layer, UnitSum
 from strainforge.codegen.program import Program
 from strainforge.codegen.signal import Signal
 from strainforge.codegen.stages import polynomial
 from strainforge.codegen.stages.chain import emit
 from strainforge.codegen.stages.units import emit_units, ranged_readout
-from strainforge.graph.ops import Affine, Array
+from strainforge.graph.ops import Activation, Affine, Array
 
 _MOST_STRAIGHT_TERMS = 40
 _FEWEST_TO_SKIP_ZEROS = 6  # outputs; for fewer, finding the zeros costs more than they do
@@ -27,16 +26,23 @@ def _affine(op: Affine, x: Signal, program: Program, slack: Array) -> Signal:
 
 
 @emit.register
+def _exponential(op: Activation, x: Signal, program: Program, slack: Array) -> Signal:
+    """The one activation that the passes leave. It spans too much for integers."""
+    a = program.arithmetic
+    t = a.plain(program, x.scaled(Affine.scaling(np.full(len(x), -LOG2_E))))
+    name = program.variable("exponential", a.real, len(x))
+    program.each(len(x), f"{name}[{{i}}] = {program.use('floating/decay')}({t.name}[{{i}}]);")
+    return Signal.of(name, a.real, *op(np.minimum(x.real_bounds(), 80)))
+
+
+@emit.register
 def _layer(op: Layer, x: Signal, program: Program, slack: Array) -> Signal:
     a = program.arithmetic
-    affine = op.affine
     if op.rectified:  # x comes straight from a layer, so its gain is positive and its offset zero
         x = Signal.of(x.name, x.ctype, np.maximum(x.low, 0), np.maximum(x.high, 0), x.gain)
     else:
         x = a.admit(program, x)
-    if op.function == "decay" and isinstance(a, Fixed):
-        affine, log_peak = _never_negative(affine, x)
-    linear = a.linear(affine, x, "binary" if op.function else "own")
+    linear = a.linear(op.affine, x, "binary" if op.function else "own")
     outputs = len(linear.bias)
     lanes = a.lanes if outputs > 2 else 1
     tiles, tile = _tiling(outputs, a.tile, lanes)
@@ -63,10 +69,6 @@ def _layer(op: Layer, x: Signal, program: Program, slack: Array) -> Signal:
     )
     if op.function is None:
         return Signal.of(name, a.ctype, linear.low, linear.high, linear.step)
-    if op.function == "decay" and isinstance(a, Fixed):
-        return Signal.of(
-            name, a.ctype, 0 * log_peak, 1.01 * FULL_SCALE, np.exp2(log_peak) / FULL_SCALE
-        )
     return _activated(name, a, op.function, linear)
 
 
@@ -79,14 +81,15 @@ def _unit_sum(op: UnitSum, x: Signal, program: Program, slack: Array) -> Signal:
     linear = a.linear(op.affine, x, "binary" if op.function == "logistic" else "own")
     units = _activated("", a, op.function, linear, op.power)
     readout = units.to_real.then(op.readout)
-    weights, step, peak = ranged_readout(program, readout.weights.T, units.peak)
-    rows = np.column_stack([linear.bias, linear.weights, weights])
+    ranged = ranged_readout(program, readout.weights.T, units.peak)
+    rows = np.column_stack([linear.bias, linear.weights, ranged.weights])
     name = emit_units(
         program,
         x,
         [rows],
         np.zeros(rows.shape[1]),
-        outputs=len(step),
+        outputs=len(ranged.step),
+        sum_shift=ranged.shift,
         meaning="For each unit: its bias, a weight for each input, and one for each output.",
         form="dot",
         shift=linear.shift,
@@ -94,7 +97,7 @@ def _unit_sum(op: UnitSum, x: Signal, program: Program, slack: Array) -> Signal:
         point=_binary_point(linear),
         power=op.power,
     )
-    return Signal.of(name, a.ctype, -peak, peak, step, readout.bias)
+    return Signal.of(name, a.ctype, -ranged.peak, ranged.peak, ranged.step, readout.bias)
 
 
 def _activated(name: str, a: Arithmetic, function: str, t: Linear, power: int = 1) -> Signal:
@@ -113,15 +116,6 @@ def _activated(name: str, a: Arithmetic, function: str, t: Linear, power: int = 
     return Signal.of(
         name, a.ctype, *np.sort(FUNCTIONS[function](np.array([t.low, t.high])), axis=0)
     )
-
-
-def _never_negative(affine: Affine, x: Signal) -> tuple[Affine, Array]:
-    """Integer 2^-t takes t >= 0. Gives `affine` moved there, and log2 of the factor taken out."""
-    folded = x.to_real.then(affine)
-    log_peak = np.abs(folded.weights) @ x.peak - folded.bias + 1
-    if np.any(log_peak > 60):
-        raise UnsuitableError("an exponential spans too much")
-    return Affine(affine.weights, affine.bias + log_peak), log_peak
 
 
 def _binary_point(linear: Linear) -> int:

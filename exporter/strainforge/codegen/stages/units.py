@@ -1,6 +1,6 @@
 """The loop that networks of one hidden layer and kernel sums share: one table row a unit."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,15 +43,28 @@ def emit_units(
     table = program.table("units", a.ctype, rows, meaning)
     layout = {"table": table, "passes": passes, "lanes": lanes, "unroll": unroll}
     layout["stride"] = lanes * unroll * len(idle)
-    return program.stage("units", x, a.ctype, outputs, outputs=outputs, **layout, **context)
+    context = {"shift": 0, "sum_shift": 0, "point": 0, "lift": 0} | layout | context
+    return program.stage("units", x, a.ctype, outputs, outputs=outputs, **context)
 
 
-def ranged_readout(program: Program, weights: Array, peak: Array) -> tuple[Array, Array, Array]:
-    """Stored weights (units, outputs) for units bounded by `peak`; each output's step and bound."""
+class Readout(NamedTuple):
+    weights: Array  # (units, outputs), as stored
+    step: Array  # the real value of one unit of each output
+    peak: Array
+    shift: int = 0  # if not zero, the sums are 64-bit and are shifted down by this at the end
+
+
+def ranged_readout(program: Program, weights: Array, peak: Array) -> Readout:
+    """The output weights for units whose stored values are bounded by `peak`."""
     a = program.arithmetic
-    bound, step = peak @ np.abs(weights), np.ones(weights.shape[1])
-    if isinstance(a, Fixed):
-        step = np.maximum(bound, np.abs(weights).max(axis=0) * a.product_unit) / SUM_LIMIT
-        step = np.where(step > 0, step, 1.0)
-        bound = bound + 4 * len(weights) * step
-    return weights * a.product_unit / step, step, bound / step
+    bound = peak @ np.abs(weights)
+    if not isinstance(a, Fixed):
+        return Readout(weights, np.ones(len(bound)), bound)
+    step = np.abs(weights).max(axis=0) * a.product_unit / SUM_LIMIT
+    step = np.where(step > 0, step, 1.0)
+    excess = np.maximum(bound / step / SUM_LIMIT, 1)
+    shift = int(np.ceil(np.log2(excess.max()))) if a.careful else 0
+    step = step * (2**shift if shift else excess)
+    return Readout(
+        weights * a.product_unit * 2**shift / step, step, bound / step + 4 * len(weights), shift
+    )
