@@ -93,7 +93,7 @@ class Rig:
         self, X: ArrayLike, y: ArrayLike | None
     ) -> tuple[NDArray[np.float32], Array | None]:
         with np.errstate(over="ignore"):  # too large for float32 is infinite, and so invalid
-            readings = np.ascontiguousarray(self.model._rows(X), np.float32)
+            readings = np.ascontiguousarray(self.model.readings(X), np.float32)
         if not len(readings):
             raise StrainforgeError("There are no readings to validate on. Give at least one row.")
         if y is None:
