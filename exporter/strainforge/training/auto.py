@@ -14,6 +14,9 @@ ONE_MODEL_A_TARGET = ("svm", "anfis", "boosting")
 FEW_TARGETS = 3
 FINALISTS = 2
 PROMISING = 1.1  # times the least error so far
+# A held-out load spot leaves a gap twice as wide as any in service, which flatters kernels with a
+# centre on every row. In the proportional form they must beat the free centres by this ratio.
+DENSE, DENSE_EDGE = ("svm", "gpr"), 1.2
 
 
 def try_families(contest: Contest, form: Form) -> list[Trial]:
@@ -21,6 +24,9 @@ def try_families(contest: Contest, form: Form) -> list[Trial]:
     many = contest.validation.samples.y.shape[1] > FEW_TARGETS
     names = [name for name in TRIED if not (many and name in ONE_MODEL_A_TARGET)]
     tries = contest.score("Trying families", [(form(FAMILIES[name]), {}) for name in names])
+    if form.proportional:
+        bar = min(map(contest.error, trials)) / DENSE_EDGE
+        tries = [t for t in tries if t.recipe.name not in DENSE or contest.error(t) < bar]
     trials += tries
     least = min(map(contest.error, trials))
     for trial in sorted(tries, key=contest.error)[:FINALISTS]:

@@ -10,9 +10,12 @@ from strainforge.training.contest import Contest
 from strainforge.training.families import FAMILIES
 from strainforge.training.recipes import Recipe
 from strainforge.training.samples import Samples
+from strainforge.training.search import Validation
+from strainforge.training.splits import held_out_splits
 
 HIGH_SHARE = 0.3  # of the rows
-LEAST_REACH = 1.2  # the mean high load over the mean of the others
+LEAST_REACH = 1.1  # the highest load over the highest that the test fits on
+LEAST_VARIATION = 0.2  # an input's standard deviation over its mean
 MOST_DRIFT = 0.02  # of the answer, on average over the high loads
 MOST_WORSE = 1.3
 NEGLIGIBLE = 0.005  # an RMSE, as a share of the targets' standard deviation
@@ -37,15 +40,22 @@ def is_proportional(contest: Contest) -> tuple[bool, str]:
     It must be free of drift there, and at high and low loads alike be about as accurate as
     ordinary models that were trained on loads of every size. Given all loads, it must match them.
     """
-    validation = contest.validation
-    scale = load_scale(validation.samples.x)
-    load = np.linalg.norm(validation.samples.x * scale, axis=1)
-    limit = np.quantile(load, 1 - HIGH_SHARE)
-    low = validation.samples[load <= limit]
+    samples, seed = contest.validation.samples, contest.validation.seed
+    # Such an input would stand in for a constant term, and let any data pass.
+    if np.any(samples.x.std(axis=0) < LEAST_VARIATION * np.abs(samples.x.mean(axis=0))):
+        return False, "Not load-proportional: an input stays far from zero at every load."
+    # The question is how the answer grows with load, not how it varies between patterns. So here,
+    # and nowhere else, rows are held out singly: both forms get to see every pattern.
+    halves = held_out_splits(np.random.default_rng(seed).permutation(len(samples)) % 2)
+    validation = Validation(samples, halves, contest.validation.noise, seed)
+    contest = Contest(validation, np.ones(len(validation.held_out), bool), contest.progress)
+    scale = load_scale(samples.x)
+    load = np.linalg.norm(samples.x * scale, axis=1)
+    limit = np.quantile(load, 1 - HIGH_SHARE, method="lower")
+    low = samples[load <= limit]
     high = np.linalg.norm(validation.held_out.x * scale, axis=1) > limit
-    bands = [high & contest.familiar, ~high & contest.familiar]
-    reach = load[load > limit].sum() / max(np.sum(load > limit), 1)
-    if not 0 < LEAST_REACH * load[load <= limit].mean() < reach or not all(map(np.any, bands)):
+    bands = [high, ~high]
+    if not 0 < LEAST_REACH * limit < load.max() or not all(map(np.any, bands)):
         return False, "The loads vary too little to test the load-proportional form."
 
     def errors(predicted: Array) -> Array:
@@ -89,6 +99,6 @@ def proportional_form(contest: Contest, gauges_only: bool) -> Form:
 
 def _drift(rows: Samples, predicted: Array) -> float:
     """The share by which answers exceed the truth, for the target where that is worst."""
-    size = rows.weights @ rows.y**2
-    drifts = rows.weights @ ((predicted - rows.y) * rows.y) / np.where(size > 0, size, np.inf)
+    size = rows.weights @ predicted**2
+    drifts = rows.weights @ ((predicted - rows.y) * predicted) / np.where(size > 0, size, np.inf)
     return float(drifts[np.abs(drifts).argmax()])

@@ -95,7 +95,7 @@ def _bridges(u: Array, directions: Array) -> list[Array]:
 
 
 def _angles(u: Array, directions: Array) -> Array:
-    """For each row and direction, the narrowest cone that holds the row, noise floor allowed for."""
+    """For each row and direction, the narrowest cone that holds the row, given the noise."""
     excess = np.sum(u**2, axis=1, keepdims=True) - 1
     cosine = u @ directions.T / np.sqrt(np.where(excess > 0, excess, 1.0))
     return np.where(excess > 0, np.arccos(np.clip(cosine, -1, 1)), 0.0)

@@ -88,7 +88,7 @@ def gather(
     group: str | None = None,
     weights: Sequence[float] | None = None,
 ) -> TrainingData:
-    """Stack the complete rows of `tables`. `weights` has one number a table, for each of its rows."""
+    """Stack the complete rows of `tables`. `weights` has one number a table, for its rows."""
     first, files = tables[0], ", ".join(str(table.path) for table in tables)
     targets = [first.find(name) for name in targets]
     inputs = default_inputs(first, targets) if inputs is None else list(map(first.find, inputs))

@@ -1,4 +1,4 @@
-"""From tables to a finished model: search, choice, envelope, upper bound and the record of it all."""
+"""From tables to a finished model: search, choice, envelope, upper bound and record."""
 
 from collections.abc import Sequence
 from dataclasses import replace

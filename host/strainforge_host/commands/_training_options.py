@@ -28,7 +28,7 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
         metavar="A,B,..",
         help="the columns to predict from (default: SG1, SG2, ... except the targets)",
     )
-    add_holdout_options(parser)
+    add_holdout_options(parser, usual_noise="0.5%% of the inputs' span")
     parser.add_argument(
         "--jobs",
         type=int,
@@ -40,13 +40,13 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_holdout_options(parser: argparse.ArgumentParser) -> None:
+def add_holdout_options(parser: argparse.ArgumentParser, usual_noise: str) -> None:
     parser.add_argument(
         "--noise",
         type=float,
         metavar="SIGMA",
         help="standard deviation of the gauges' noise, in the table's unit; 0 adds none "
-        "(default: 0.5%% of the inputs' span)",
+        f"(default: {usual_noise})",
     )
     parser.add_argument(
         "--group",

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         default="auto",
         help="auto (the default), linear, rbf, svm, ann, mlp, anfis, gpr, tree, forest, bagging, "
-        "boosting, or a recipe of the paper: paper-anf1, -anf2, -svm1 to -svm3, -gpr1 to -gpr4, -ann",
+        "boosting, or one of the paper's: paper-anf1, -anf2, -svm1 to -svm3, -gpr1 to -gpr4, -ann",
     )
     parser.add_argument(
         "--proportional",

@@ -1,0 +1,159 @@
+"""Measure what docs/training.md states: accuracy, overload, envelope, shrinking and speed.
+
+python benchmarks/training.py panel [FOLDER]   # train.csv, unseen.csv, overload.csv, stream.csv
+python benchmarks/training.py measured FOLDER  # holds wing/ and turbine/
+python benchmarks/training.py large
+"""
+
+import argparse
+import resource
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import strainforge
+from strainforge.codegen.exporting import compile_model
+from strainforge.data.readings import model_inputs, model_targets
+from strainforge.graph.ops import run
+from strainforge.training.families import FAMILIES
+from strainforge.training.paper import PAPER_RECIPES
+from strainforge.training.samples import Samples
+from strainforge.training.search import grid
+from strainforge.training.shrink import shrink
+from strainforge.training.tables import gather
+from strainforge.training.train import fit_model
+
+PANEL = Path(__file__).parents[1] / "host/strainforge_host/panel"
+GAUGES = [f"SG{number}" for number in range(1, 7)]
+WING_GAUGES = ["SG3", "SG7", "SG9", "SG14", "SG20", "SG26"]
+NOISE = 2.0
+
+
+def timed(data, model="auto", **options):
+    """The model, and the CPU seconds that it took in this one process."""
+    start = time.process_time()
+    return fit_model(data, model, **options), time.process_time() - start
+
+
+def rmse(predicted, truth):
+    return float(np.sqrt(np.mean((predicted.reshape(truth.shape) - truth) ** 2)))
+
+
+def panel(folder, seed):
+    tables = {path.stem: strainforge.read_table(path) for path in folder.glob("*.csv")}
+    x = {name: table.numbers(GAUGES) for name, table in tables.items()}
+    y = {name: table.numbers(["ISF"])[:, 0] for name, table in tables.items()}
+
+    def report(label, model, seconds):
+        errors = [rmse(model.predict(x[k]), y[k]) for k in ("stream", "unseen", "overload")]
+        low = np.max(1 - model.predict(x["overload"]) / y["overload"])
+        print(
+            f"{label:26}{errors[0]:8.4f}{errors[1]:8.4f}{errors[2]:10.4f}{low:7.1%}"
+            f"{compile_model(model).cycles:8.0f}{seconds:7.1f}  {model.description}"
+        )
+        return model
+
+    print(f"{'':26}  stream  unseen  overload    low  cycles  CPU s")
+    data = gather([tables["train"]], ["ISF"])
+    grouped = gather([tables["train"]], ["ISF"], group="position_mm")
+    auto = report("auto", *timed(data, noise=NOISE, seed=seed))
+    report("auto --group position_mm", *timed(grouped, noise=NOISE, seed=seed))
+    for name in ("linear", "svm", "ann", "anfis"):
+        report(name, *timed(data, name, noise=NOISE, seed=seed))
+        report(f"{name}, no --noise", *timed(data, name, seed=seed))
+    svm = report("paper-svm1", *timed(data, "paper-svm1", noise=NOISE, seed=seed))
+    start = time.process_time()
+    report("  shrunk", shrink(svm, tables["train"], seed=seed).model, time.process_time() - start)
+
+    recipe = PAPER_RECIPES["paper-svm1"]
+    for scale in recipe.space["scale"]:  # so that a poor choice of scale cannot flatter auto
+        fits = [
+            recipe.fit(s, data.samples, NOISE, seed) for s in grid(recipe) if s["scale"] == scale
+        ]
+        least = min(rmse(run(ops, x["unseen"]), y["unseen"]) for ops in fits)
+        print(f"paper-svm1 with scale {scale}: unseen {least:.4f}")
+
+    force = tables["unseen"].numbers(["force_N"])[:, 0]
+    envelope(auto, x["unseen"][force > 0.25 * force.max()], np.abs(x["train"]).max(axis=0))
+    for name in ("unseen", "overload"):
+        covered = np.mean(y[name] <= auto.upper_bound(x[name]))
+        flagged = np.mean(auto.status(x[name]) != 0)
+        print(f"{name}: {flagged:.1%} flagged, {covered:.1%} under the upper bound")
+
+
+def envelope(model, healthy, peak):
+    print(f"healthy readings flagged: {np.mean(model.status(healthy) != 0):.2%}")
+    faults = {
+        "dead": lambda x, i: x * (np.arange(6) != i),
+        "sign-flipped": lambda x, i: x * np.where(np.arange(6) == i, -1, 1),
+        "swapped with the next": lambda x, i: x[:, np.roll(np.r_[1, 0, 2:6] + i, i) % 6],
+    }
+    for name, spoil in faults.items():
+        caught = [
+            model.status(spoil(healthy[np.abs(healthy[:, i]) > 0.25 * peak[i]], i)) != 0
+            for i in range(6)
+        ]
+        worst = min(map(np.mean, caught))
+        print(f"one gauge {name}: {np.concatenate(caught).mean():.1%} flagged, worst {worst:.1%}")
+
+
+def measured(folder, seed):
+    wing, test = (strainforge.read_table(folder / f"wing/{name}.csv") for name in ("train", "test"))
+    data = gather([wing], ["SG1"], WING_GAUGES)
+    print("wing, SG1 from six gauges")
+    against_families(data, test.numbers(WING_GAUGES), test.numbers(["SG1"]), seed)
+
+    others = [name for name in wing.names if name not in WING_GAUGES]
+    model, seconds = timed(gather([wing], others, WING_GAUGES), seed=seed)
+    truth = model_targets(test, model)
+    error = rmse(model.predict(model_inputs(test, model)), truth)
+    r2 = 1 - error**2 / truth.var(axis=0).mean()
+    print(f"wing, 20 targets: R² {r2:.3f}, {seconds:.0f} s, {model.description}")
+
+    turbine = strainforge.read_table(folder / "turbine/data_loads_means.csv")
+    every = [name for name in turbine.names if name != "TB_ForeAft"]
+    for inputs in (every, ["uWind_80m", "ActivePower", "yawoffset"]):
+        data = gather([turbine], ["TB_ForeAft"], inputs)
+        first = np.arange(len(turbine)) < 0.75 * len(turbine)
+        print(f"turbine, {len(inputs)} inputs, tested on the last quarter")
+        early = replace(data, samples=Samples.of(data.samples.x[first], data.samples.y[first]))
+        against_families(early, data.samples.x[~first], data.samples.y[~first], seed)
+
+
+def against_families(data, x, y, seed):
+    for name in ("auto", *FAMILIES):
+        model, seconds = timed(data, name, seed=seed)
+        error, flagged = rmse(model.predict(x), y), np.mean(model.status(x) != 0)
+        print(
+            f"  {name:9} held out {model.record['held_out']['rmse'][0]:<9.4g} test {error:<9.4g} "
+            f"R² {1 - error**2 / y.var():.3f}{flagged:5.0%} flagged{seconds:5.0f} s  "
+            f"{model.description}"
+        )
+
+
+def large(folder, seed, rows=100_000):
+    """Random spots and loads, interpolated from the panel's; then a target that saturates."""
+    data = gather([strainforge.read_table(folder / "train.csv")], ["ISF"])
+    full_load = np.hstack([data.samples.x, data.samples.y])[40::40]
+    rng = np.random.default_rng(seed)
+    spot, load = rng.uniform(0, len(full_load) - 1, rows), rng.random((rows, 1))
+    values = load * np.column_stack([np.interp(spot, range(len(c)), c) for c in full_load.T])
+    x = values[:, :6] + rng.normal(0, NOISE, (rows, 6))
+    for y in (values[:, 6], np.tanh(5 * values[:, 6])):
+        model, seconds = timed(replace(data, samples=Samples.of(x, y)), seed=seed)
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        print(f"{rows} rows: {seconds:.0f} s of CPU, {megabytes:.0f} MB, {model.description}")
+
+
+if __name__ == "__main__":
+    parts = {"panel": panel, "measured": measured, "large": large}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("folder", nargs="?", type=Path, default=PANEL)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    parts[args.part](args.folder, args.seed)
