@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from strainforge.data import units
-from strainforge.data.cells import NumberReader
+from strainforge.data.cells import AMBIGUOUS, NumberReader
 from strainforge.data.grid import to_table
 from strainforge.data.layout import find_layout
 from strainforge.data.table import Column, Table
@@ -40,7 +40,7 @@ def read_spreadsheet(path: Path, sheet: str | None, decimal: str | None) -> Iter
     name = with_data[0]
     # As text the library rounds numbers to nine places, which would cost strains their digits.
     cells = [
-        number.cast(pl.String).str.strip_suffix(".0").fill_null(text).fill_null("")
+        _plainly(number).fill_null(text).fill_null("")
         for number, text in zip(sheets[name], load(name, "string"), strict=True)
     ]
     if not cells:
@@ -48,11 +48,7 @@ def read_spreadsheet(path: Path, sheet: str | None, decimal: str | None) -> Iter
     head = [[cell.strip() for cell in row] for row in pl.DataFrame(cells).head(_HEAD_ROWS).rows()]
     layout = find_layout(head, f"spreadsheet, sheet {name!r}")
     body = [column[layout.start :] for column in cells[: len(layout.headings)]]
-    empty = pl.DataFrame(body).select(pl.all_horizontal(pl.all() == "")).to_series()
-    body[1:] = [column.set(empty, None) for column in body[1:]]  # the same as a blank line
-    if decimal == ",":  # only text cells can have a decimal comma
-        body = [column.str.replace(r"^([^.]*),", "$1.") for column in body]
-    yield to_table(path, layout, body, layout.start + 1, NumberReader("." if decimal else None))
+    yield to_table(path, layout, body, layout.start + 1, NumberReader(decimal))
 
 
 def read_parquet(path: Path, decimal: str | None) -> Iterator[Table]:
@@ -90,7 +86,12 @@ def read_mat(path: Path) -> Iterator[Table]:
             channels = array.T if len(array) == length else array
             columns += [Column(f"{name}{i + 1}", values) for i, values in enumerate(channels)]
         elif array.ndim < 2 and array.size == length:
-            columns.append(Column(name, array.reshape(length)))
+            # catman saves Channel_1_Data, and what is known of it in Channel_1_Header.
+            header = variables.get(name.removesuffix("_Data") + "_Header")
+            details = header.items() if isinstance(header, dict) else ()
+            said = {key: text.strip() for key, text in details if isinstance(text, str)}
+            name, unit = said.get("SignalName") or name, said.get("Unit", "")
+            columns.append(Column(name, array.reshape(length), unit))
     yield _padded(path, "MATLAB .mat", _shortest_names(columns, "."), interval)
 
 
@@ -107,6 +108,11 @@ def read_tdms(path: Path) -> Iterator[Table]:
             columns.append(replace(column, unit=unit, interval=details.get("wf_increment")))
     if columns:
         yield _padded(path, "LabVIEW .tdms", _shortest_names(columns, "/"))
+
+
+def _plainly(numbers: pl.Series) -> pl.Series:
+    """Numbers as text that reads the same under either decimal mark: 1.234 becomes 1.2340."""
+    return numbers.cast(pl.String).str.strip_suffix(".0").str.replace(f"^{AMBIGUOUS}$", "${0}0")
 
 
 def _column(cells: pl.Series, numbers: NumberReader) -> Column:

@@ -14,6 +14,8 @@ MISSING = frozenset(
     | {"#n/a", "#nv", "#div/0!", "#value!", "#wert!", "#num!", "#ref!"}
 )
 _NUMBER = re.compile(r"[+\-−–]?(inf|[.,]?\d[\d.,'’\u00a0\u202f]*(e[+\-−]?\d+)?)", re.I)
+_MISSING_CELL = f"(?i)^({'|'.join(map(re.escape, sorted(MISSING)))})$"
+_NUMBER_LIKE = r"(?i)^[+\-−–]?([\d.,'’\s]+(e[+\-−]?\d+)?|inf(inity)?)$"
 _OTHER_MARK = {".": ",", ",": "."}
 _EVIDENCE_ROWS = 1000
 
@@ -36,8 +38,9 @@ class NumberReader:
 
     def read(self, cells: Sequence[pl.Series]) -> list[tuple[Array, pl.Series | None]]:
         """For each column its numbers, and the cells that are neither a number nor missing."""
-        spread = [column.gather_every(1 + len(column) // _EVIDENCE_ROWS) for column in cells]
-        self.marks = self.marks or _marks_shown(spread) or _marks_shown(cells)
+        if not self.marks:
+            spread = [column.gather_every(1 + len(column) // _EVIDENCE_ROWS) for column in cells]
+            self.marks = _marks_shown(spread) or _marks_shown(cells)
         return [self._read_column(column) for column in cells]
 
     def _read_column(self, cells: pl.Series) -> tuple[Array, pl.Series | None]:
@@ -53,12 +56,15 @@ class NumberReader:
 
         odd = values.is_null().arg_true()
         rest = cells.gather(odd).fill_null("").str.strip_chars()
-        recovered = self._read_odd(rest, mark)
-        words = recovered.is_null() & ~rest.str.to_lowercase().is_in(sorted(MISSING))
+        words = ~rest.str.contains(_MISSING_CELL)
+        if (hopeful := rest.str.contains(_NUMBER_LIKE)).any():
+            recovered = self._read_odd(rest.filter(hopeful), mark)
+            values.scatter(odd.filter(hopeful), recovered)
+            words &= values.gather(odd).is_null()
         text = None
         if words.any():
             text = cells.clear(len(cells)).scatter(odd.filter(words), rest.filter(words))
-        return values.scatter(odd, recovered).to_numpy(), text
+        return values.to_numpy(), text
 
     def _read_odd(self, cells: pl.Series, mark: str | None) -> pl.Series:
         """Cells with a typographic minus, thousands separators or the file's other mark."""

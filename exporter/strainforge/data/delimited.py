@@ -22,6 +22,7 @@ BLOCK_CHARACTERS = 1 << 23
 LONGEST_LINE = 1 << 20
 # In order of preference: a decimal comma makes "," look like a separator, never the reverse.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference; catman writes the last
 _UNIT_SEPARATOR = "\x1f"  # ASCII's own, which no cell holds
 
 
@@ -35,10 +36,12 @@ def read_text(path: Path, decimal: str | None) -> Iterator[Table]:
             file.seek(0)
             for _ in islice(_csv(iter(file.readline, ""), layout.separator), layout.start):
                 pass
-            row = layout.start + 1
+            row, table = layout.start + 1, None
             for text in _blocks(file, layout):
-                cells = _cells(path, text, layout, row)
-                yield to_table(path, layout, cells, row, numbers)
+                quick = table and numbers.marks == ["."] and _clean_cells(text, layout, table)
+                cells = quick or _cells(path, text, layout, row)
+                table = to_table(path, layout, cells, row, numbers)
+                yield table
                 row += len(cells[0])
         except csv.Error as error:
             raise _open_quote(path) from error
@@ -47,7 +50,8 @@ def read_text(path: Path, decimal: str | None) -> Iterator[Table]:
 def _open(path: Path) -> TextIO:
     with path.open("rb") as file:
         head = file.read(1 << 16)
-    match = from_bytes(_whole(head), cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=2).best()
+    matches = from_bytes(_whole(head), cp_isolation=_ENCODINGS, threshold=2)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in str(match).rstrip("\0"):
         raise StrainforgeError(
             f"{path} is not a table that strainforge reads. Save it as CSV in UTF-8, or as "
@@ -95,8 +99,8 @@ def _rows(lines: Sequence[str], separator: str) -> Rows:
 
 def _blocks(file: TextIO, layout: Layout) -> Iterator[str]:
     """Whole rows, without the bare separators that a spreadsheet leaves below the last."""
-    text = _whole_rows(file)
-    while following := _whole_rows(file):
+    text = _whole_rows(file, BLOCK_CHARACTERS // 8)  # small, since it cannot take the quick way
+    while following := _whole_rows(file, BLOCK_CHARACTERS):
         yield text
         text = following
     end = len(text.rstrip(f'{layout.separator}" \n\0\x1a'))  # a power cut leaves NULs, DOS a ^Z
@@ -104,15 +108,30 @@ def _blocks(file: TextIO, layout: Layout) -> Iterator[str]:
         yield text[:end] + text[end:].partition("\n")[0].rstrip("\0\x1a")
 
 
-def _whole_rows(file: TextIO) -> str:
-    text = file.read(BLOCK_CHARACTERS) + file.readline()
-    quotes = text.count('"')
+def _whole_rows(file: TextIO, size: int) -> str:
+    text = file.read(size) + file.readline()
+    quotes = text.count('"') if '"' in text else 0
     for _ in range(20):  # finish a quoted cell that runs over several lines
         if quotes % 2 == 0:
             break
         line = file.readline()
         text, quotes = text + line, quotes + line.count('"')
     return text
+
+
+def _clean_cells(text: str, layout: Layout, earlier: Table) -> list[pl.Series] | None:
+    """The quick way, for full rows that have plain numbers wherever the earlier rows had."""
+    if '"' in text or layout.separator == " ":
+        return None
+    kinds = [pl.Float64 if column.text is None else pl.String for column in earlier.columns]
+    schema = {str(i): kind for i, kind in enumerate(kinds)}
+    try:
+        frame = pl.read_csv(
+            text.encode(), has_header=False, separator=layout.separator, schema=schema
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    return None if frame[:, -1].has_nulls() else frame.get_columns()
 
 
 def _cells(path: Path, text: str, layout: Layout, first_row: int) -> list[pl.Series]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from strainforge.data import units
 from strainforge.data.cells import NumberReader
 from strainforge.data.layout import Layout
-from strainforge.data.table import Column, Table
+from strainforge.data.table import GAUGE_NAME, TIME_NAME, Column, Table
 
 _SUMMARY = r"(?i)^(total|sum|summe|mean|average|mittelwert|min|max|minimum|maximum|std|stdev):?$"
 
@@ -55,18 +55,31 @@ def _not_data(
     suspects = np.flatnonzero(np.isnan(values[0]))
     if not len(suspects):
         return dropped
-    row = pl.DataFrame({str(i): column.gather(suspects) for i, column in enumerate(cells)})
-    first = pl.first().fill_null("").str.strip_chars()
+    row = pl.DataFrame({str(i): column for i, column in enumerate(cells)})[suspects]
+    first = pl.first().cast(pl.String).fill_null("").str.strip_chars()
     tests = [first.str.contains(r"^(# |```)"), first.str.contains(layout.not_data or "^$a")]
     if len(cells) > 1:  # in a single column, a blank line is a missing reading
-        tests.append(pl.nth(1).is_null())
+        tests.append(pl.nth(1).is_null() & pl.last().is_null())
     if not np.isnan(values[0]).all():  # among labels, "max" could well be a load case
         tests.append(first.str.contains(_SUMMARY))
     for header in layout.header:
         same = [
-            pl.nth(i).fill_null("").str.strip_chars().str.strip_chars_start("\ufeff") == cell
-            for i, cell in enumerate(header[: len(cells)])
+            pl.nth(i).fill_null("").str.strip_chars(" \ufeff") == cell
+            if column.dtype == pl.String
+            else pl.lit(False)
+            for i, (cell, column) in enumerate(zip(header, cells, strict=False))
         ]
         tests.append(pl.all_horizontal(same))
     dropped[suspects] = row.select(pl.any_horizontal(tests)).to_series().to_numpy()
+    if _has_more_than_gauges(layout):
+        bare = suspects[np.all([np.isnan(column[suspects]) for column in values], axis=0)]
+        texts = (column.gather(bare).cast(pl.String).fill_null("") for column in cells)
+        dropped[bare] |= np.all([text.str.strip_chars() == "" for text in texts], axis=0)
     return dropped
+
+
+def _has_more_than_gauges(layout: Layout) -> bool:
+    """If so, a row of empty cells is a spacer: a lost reading would still have its time or load."""
+    names = [units.split_heading(heading)[0] for heading in layout.headings if heading]
+    gauges = sum(bool(GAUGE_NAME.fullmatch(name)) for name in names)
+    return 0 < gauges < len(names) or any(map(TIME_NAME.match, names))

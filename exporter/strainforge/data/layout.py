@@ -36,6 +36,7 @@ def find_layout(rows: Rows, format: str, separator: str = "\t") -> Layout:
     # A title row may hold a number, but three in a row are the data.
     settled = next((i for i in range(len(rows)) if all(is_data[i : i + 3])), len(rows) - 1)
     candidates = [i for i in range(settled + 1) if _could_be_names(under[i], i == 0)]
+    candidates = [i for i in candidates if not (rows[i][0].startswith("#") and any(is_data[:i]))]
     width = max(len(_trimmed(row)) for row in rows[settled:])
     if not candidates:
         names = [f"column{i + 1}" for i in range(width)]
@@ -43,7 +44,7 @@ def find_layout(rows: Rows, format: str, separator: str = "\t") -> Layout:
             format, is_data.index(True) if any(is_data) else 0, names, separator=separator
         )
 
-    named = max(candidates, key=lambda i: (_name_count(rows[i]), i))
+    named = rows.index(rows[max(candidates, key=lambda i: (_name_count(rows[i]), i))])
     start = named + 1
     unit_row: list[str] = []
     while start < len(rows) and _describes_columns(rows[start], under[start]):

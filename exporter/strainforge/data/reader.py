@@ -1,6 +1,5 @@
 """The one reader that every command uses."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,12 +10,11 @@ import polars as pl
 
 from strainforge.data import binary
 from strainforge.data.delimited import read_text
-from strainforge.data.table import Column, Table
+from strainforge.data.table import GAUGE_NAME, Column, Table
 from strainforge.errors import StrainforgeError
 
 MAX_CELLS = 500_000_000  # 4 GB of numbers
 CATMAN_INVALID = -1_000_000.0  # it survives export to every other format, so all are checked
-GAUGE_NAME = re.compile(r"SG[ _-]?\d+", re.I)
 
 
 def read_table(
@@ -78,7 +76,7 @@ def relabelled(table: Table, mapping: Mapping[str, str], units: Mapping[str, str
     for column in table.columns:
         if column in sources:
             column = replace(column, name=sources[column], heading="")
-        elif mapped.has(column.name):
+        elif mapped.has(column.name) or mapped.has(column.heading or column.name):
             column = replace(column, name=f"unmapped {column.name}", heading="")
         columns.append(column)
     table = replace(table, columns=tuple(columns))

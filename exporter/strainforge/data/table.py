@@ -17,7 +17,8 @@ from strainforge.data.cells import AMBIGUOUS
 from strainforge.errors import StrainforgeError
 from strainforge.graph.ops import Array
 
-_TIME_NAME = re.compile(r"(t|time|zeit|temps|x_value|timestamp|datetime)($|[\W_\d])", re.I)
+GAUGE_NAME = re.compile(r"SG[ _-]?\d+", re.I)
+TIME_NAME = re.compile(r"(t|time|zeit|temps|x_value|timestamp|datetime)($|[\W_\d])", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +114,7 @@ class Table:
     def rate_hz(self) -> float | None:
         """Readings a second, from the file's header or its time column."""
         stated = (column.interval for column in self.columns)
-        timed = (_time_step(column) for column in self.columns if _TIME_NAME.match(column.name))
+        timed = (_time_step(column) for column in self.columns if TIME_NAME.match(column.name))
         interval = next(filter(None, stated), None) or next(filter(None, timed), None)
         return float(f"{1 / interval:.6g}") if interval else None
 

@@ -42,11 +42,6 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def column_list(text: str) -> list[str]:
-    """The argparse type of options such as --target A,B."""
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
 def open_table(path: str | Path, args: argparse.Namespace) -> Table:
     return open_tables([path], args)[0]
 

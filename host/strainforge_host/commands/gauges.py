@@ -10,10 +10,10 @@ from strainforge.training.gauges import Selection, choose_gauges
 from strainforge_host.cli import PASSED
 from strainforge_host.commands._table_options import (
     add_table_options,
-    column_list,
     open_tables,
     refuse_to_overwrite,
 )
+from strainforge_host.commands._training_options import column_names
 
 _BAR_WIDTH = 24
 
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-k", "--count", type=int, required=True, help="how many gauges to choose")
     parser.add_argument(
         "--target",
-        type=column_list,
+        type=column_names,
         default=[],
         metavar="COL[,COL]",
         help="what to predict (default: the candidates that are not chosen)",
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--candidates",
         "--inputs",
-        type=column_list,
+        type=column_names,
         metavar="A,B,..",
         help="the columns to choose from (default: SG1, SG2, ...)",
     )

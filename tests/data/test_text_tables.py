@@ -1,0 +1,201 @@
+"""CSV and TSV as people save them."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from strainforge import StrainforgeError, read_table
+from strainforge.data import delimited
+
+NAN = np.nan
+CLEAN = "time,SG1,SG2\n0,1.5,-2.25\n0.05,1234.5,4e-05\n0.1,7,8\n"
+VALUES = [[1.5, -2.25], [1234.5, 4e-5], [7, 8]]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def lines(change):
+    return "".join(change(line) + "\n" for line in CLEAN.splitlines())
+
+
+SAME = {
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.strip(),
+    "byte order mark": "\ufeff" + lines(lambda line: line.partition(",")[2]),
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "aligned with spaces": lines(lambda line: "".join(f"{cell:>9}" for cell in line.split(","))),
+    "padding": CLEAN.replace(",", " , "),
+    "decimal comma": GERMAN,
+    "decimal comma in quotes": lines(lambda line: f'"{line}"'.replace(",", '"|"'))
+    .replace(".", ",")
+    .replace("|", ","),
+    "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
+    "german thousands": GERMAN.replace("1234,5", "1.234,5"),
+    "french thousands": GERMAN.replace("1234,5", "1\u202f234,5"),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "title": "Panel 3, run 2\n\n" + CLEAN,
+    "details": "Operator,A,\nRate,20,\nGain,2,2\n,,\n" + CLEAN,
+    "separator line": "sep=;\n" + GERMAN,
+    "groups above": ",strain,strain\n" + CLEAN,
+    "comment header": "# " + CLEAN,
+    "comment header and spaces": "# " + CLEAN.replace(",", " "),
+    "comment between": CLEAN.replace("\n0.1", "\n# paused, then, went, on\n0.1"),
+    "blank lines": CLEAN.replace("\n", "\n \n\n"),
+    "bare separators below": CLEAN + ",,\n,,\n",
+    "bare separators below the header": CLEAN.replace("SG2\n", "SG2\n,,\n"),
+    "bare separators between": CLEAN.replace("\n0.1", "\n,,\n0.1"),
+    "trailing separator": lines(lambda line: line + ","),
+    "trailing separator in the data": CLEAN.replace("\n", ",\n").replace("SG2,", "SG2"),
+    "index column": ",SG1,SG2" + CLEAN[12:],
+    "lower case": CLEAN.lower(),
+    "spaces in names": CLEAN.replace("SG", "SG "),
+    "reversed": lines(lambda line: ",".join(line.split(",")[::-1])),
+    "unused text": lines(lambda line: line + (",note" if "SG" in line else ',"a, ""b""\nc"')),
+    "inch mark": lines(lambda line: line + (",note" if "SG" in line else ',5" bolt')),
+    "a few notes": CLEAN.replace("SG2", "SG2,note").replace(",8", ",8,done"),
+    "totals": CLEAN + "Total,1243,5.75\n",
+    "last words": CLEAN + "End of data\n",
+    "header again": CLEAN.replace("\n0.1", "\ntime,SG1,SG2\n0.1"),
+    "zeros from a power cut": CLEAN + "\0" * 100,
+}
+
+
+def gauges(path, **options):
+    return read_table(path, **options).numbers(["SG1", "SG2"])
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(write, name):
+    assert_array_equal(gauges(write(SAME[name])), VALUES)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "time,SG1,SG2\ns,µm/m,µm/m",
+        "time,SG1,SG2\n[s],[µm/m],(µm/m)",
+        "time,SG1,SG2\n,left,right\ns,µm/m,µm/m",
+        "time [s],SG1 [µm/m],SG2 (µm/m)",
+        "time / s,SG1 / µm/m,SG2 in µm/m",
+    ],
+)
+def test_units_are_read_from_a_row_or_from_the_names(write, header, encoding):
+    table = read_table(write(CLEAN.replace("time,SG1,SG2", header), encoding=encoding))
+    assert table.names == ("time", "SG1", "SG2")
+    assert [table.unit(name) for name in table.names] == ["s", "µm/m", "µm/m"]
+    assert_array_equal(table.numbers(["SG1", "SG2"], ["mm/m", ""]), np.multiply(VALUES, [1e-3, 1]))
+    assert table.rate_hz == 20
+
+
+def test_brackets_that_hold_no_unit_stay_in_the_name(write):
+    names = ("Strain(1)", "Strain[2]", "Force (left)")
+    assert read_table(write(",".join(names) + "\n1,2,3\n")).names == names
+
+
+@pytest.mark.parametrize("cell", ["", " ", "NaN", "n/a", "#DIV/0!", "-1000000", "-1.0E+06"])
+@pytest.mark.parametrize("row", [0, 2])
+def test_a_missing_value_keeps_its_row(write, cell, row):
+    expected = np.array(VALUES)
+    expected[row, 0] = NAN
+    assert_array_equal(gauges(write(CLEAN.replace(["1.5", "", "7"][row], cell))), expected)
+
+
+def test_a_row_of_missing_values_keeps_its_place(write):
+    assert_array_equal(gauges(write("SG1,SG2\n1,2\n,\n3,4\n")), [[1, 2], [NAN, NAN], [3, 4]])
+    assert_array_equal(gauges(write("SG1,SG2\n,\n1,2\n,\n3,4\n"))[-3:, 0], [1, NAN, 3])
+    assert_array_equal(read_table(write("SG1\n1\n\n3\n")).numbers(["SG1"]), [[1], [NAN], [3]])
+
+
+@pytest.mark.parametrize("ending", ["0.15,12", "0.15,12\n", "0.1"])
+def test_a_row_that_was_cut_off_gives_no_number(write, ending):
+    table = read_table(write(CLEAN + ending))
+    assert_array_equal(table.numbers(["SG1", "SG2"]), [*VALUES, [NAN, NAN]])
+    assert "row 5" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal", "expected"),
+    [
+        ("SG1;SG2\n1,234;0,5\n", None, [1.234, 0.5]),
+        ("SG1;SG2\n1.234;0,5\n", None, [1234, 0.5]),
+        ("SG1;SG2\n1.234;0.5\n", None, [1.234, 0.5]),
+        ('SG1,SG2\n"1,234",0.5\n', None, [1234, 0.5]),
+        ("SG1,SG2\n1.234,5\n", None, [1.234, 5]),
+        ("SG1;SG2\n1,234;5\n", ",", [1.234, 5]),
+        ("SG1;SG2\n1,234;5\n", ".", [1234, 5]),
+    ],
+)
+def test_other_cells_or_an_option_settle_a_doubtful_number(write, text, decimal, expected):
+    assert_array_equal(gauges(write(text), decimal=decimal), [expected])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("SG1,SG2\n", "no data rows"),
+        ("SG1,SG2\nµm/m,µm/m\n", "row 2, column 'SG1'|no data rows"),
+        ("Title\n\n" + CLEAN.replace("7", "seven"), "row 6, column 'SG1': 'seven'"),
+        (CLEAN.replace("1.5", "ca. 1.5"), "row 2, column 'SG1'"),
+        (CLEAN.replace("0,1.5,-2.25", "0,over,over"), "row 2, column 'SG1'"),
+        (CLEAN.replace("1.5,-2.25", "1,5,-2,25"), "row 2 has more cells"),
+        (CLEAN.replace("1.5", '"1.5'), "quote"),
+        ("SG1;SG2\n1,234;5\n", "'1,234' could hold a decimal mark.*--decimal"),
+        ("SG1;SG2\n1.234;5\n", "--decimal"),
+        ("SG1\tSG2\n1,234\t5\n", "--decimal"),
+        ("SG1,SG2,SG1\n1,2,3\n", "2 columns named 'SG1'.*--map"),
+        ("SG1,GS2,SG_02\n1,2,3\n", "Did you mean 'SG_02'"),
+        ("SG1,SG3\n1,2\n", "no column 'SG2'. Its columns are 'SG1', 'SG3'"),
+        ("\x00\x01\x02 binary", "not a table"),
+    ],
+)
+def test_a_faulty_file_gets_a_message_that_names_the_cause(write, text, message):
+    with pytest.raises(StrainforgeError, match=message) as error:
+        gauges(write(text))
+    assert "data.csv" in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "mapping", "expected"),
+    [
+        ("DMS_1 CH=4,B\n1,2\n", {"SG1": "dms_1 ch=4", "SG2": "B"}, [1, 2]),
+        ("SG1,SG2\n1,2\n", {"SG1": "SG2", "SG2": "SG1"}, [2, 1]),
+        ("sg1,SG2,spare\n1,2,3\n", {"SG1": "spare"}, [3, 2]),
+        ("SG1,SG2,SG1\n1,2,3\n", {"SG1": "SG1 #2"}, [3, 2]),
+        ("1,2\n", {"SG1": "column2", "SG2": "column1"}, [2, 1]),
+    ],
+)
+def test_a_mapping_renames_columns(write, text, mapping, expected):
+    assert_array_equal(gauges(write(text), mapping=mapping), [expected])
+
+
+def test_labels_may_mix_text_and_numbers(write):
+    table = read_table(write("specimen,cycle\nA,1\n7,1\nA,2\n,2\n"))
+    assert table.labels("specimen").tolist() == ["A", "7", "A", ""]
+    assert table.labels("cycle").tolist() == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize("first", ["{}", "t{}"])
+@pytest.mark.parametrize(
+    "fault", ["", "\n", "9,9\n", "9,,9\n", "n,SG1,SG2\n", '9,"9",9\n', "9,x,9\n"]
+)
+def test_where_blocks_end_makes_no_difference(write, monkeypatch, first, fault):
+    rows = [f"{first.format(i)},{i / 8},{-i}\n" for i in range(200)]
+    path = write("".join(["n,SG1,SG2\n", *rows[:150], fault, *rows[150:]]))
+    whole = read_table(path)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 400)
+    pieces = read_table(path)
+    assert_array_equal(pieces.rows, whole.rows)
+    assert whole.rows[-1] == 201 + bool(fault)
+    for name in whole.names:
+        assert_array_equal(pieces.labels(name), whole.labels(name))
+
+
+def test_every_digit_survives(write):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((300, 2)) * 10.0 ** rng.integers(-12, 12, (300, 2))
+    text = "SG1;SG2\n" + "".join(f"{a!r};{b!r}\n" for a, b in x.tolist())
+    assert_array_equal(gauges(write(text)), x)
+    assert_array_equal(gauges(write(text.replace(".", ","))), x)
