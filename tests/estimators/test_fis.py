@@ -91,7 +91,18 @@ def fuzzylite(need, tmp_path):
     def evaluate(path, x):
         rows, answers = tmp_path / "in.fld", tmp_path / "out.fld"
         np.savetxt(rows, x)
-        options = "-if fis -of fld -decimals 12 -dheader false -dinputs false".split()
+        options = [
+            "-if",
+            "fis",
+            "-of",
+            "fld",
+            "-decimals",
+            "12",
+            "-dheader",
+            "false",
+            "-dinputs",
+            "false",
+        ]
         command = [need("fuzzylite"), "-i", path, "-d", rows, "-o", answers, *options]
         subprocess.run(command, check=True, timeout=60)
         return np.loadtxt(answers)

@@ -22,8 +22,8 @@ class _Parameter(NamedTuple):
     is_position: bool = True  # measured from the function's own grid point
 
 
-def _width(start: float) -> _Parameter:
-    return _Parameter(start, 0.7 * start, 2 * start, is_position=False)
+def _width(start: float, least: float) -> _Parameter:
+    return _Parameter(start, least, 2 * start, is_position=False)
 
 
 def _slope(start: float) -> _Parameter:
@@ -34,7 +34,6 @@ _CENTRE = _Parameter(0, -0.25, 0.25)
 _SHOULDERS = _Parameter(-0.3, -0.35, -0.05), _Parameter(0.3, 0.05, 0.35)
 _PLATEAU = _Parameter(-0.7, -1, -0.65), *_SHOULDERS, _Parameter(0.7, 0.65, 1)
 _EDGES = _Parameter(-0.5, -0.7, -0.35), _Parameter(0.5, 0.35, 0.7)
-_FLANK = _Parameter(0.2, 0.2, 0.4, is_position=False)
 _HALF_HEIGHT = np.sqrt(2 * np.log(2))  # in standard deviations
 
 # At the start, neighbours cross at a degree of about one half.
@@ -42,9 +41,9 @@ LAYOUTS: dict[str, tuple[_Parameter, ...]] = {
     "trimf": (_Parameter(-1, -1, -0.7), _CENTRE, _Parameter(1, 0.7, 1)),
     "trapmf": _PLATEAU,
     "pimf": _PLATEAU,
-    "gbellmf": (_width(0.5), _Parameter(2, 1, 3, power=0, is_position=False), _CENTRE),
-    "gaussmf": (_width(0.5 / _HALF_HEIGHT), _CENTRE),
-    "gauss2mf": (_FLANK, _SHOULDERS[0], _FLANK, _SHOULDERS[1]),
+    "gbellmf": (_width(0.5, 0.45), _Parameter(2, 1, 2.5, power=0, is_position=False), _CENTRE),
+    "gaussmf": (_width(0.5 / _HALF_HEIGHT, 0.3), _CENTRE),
+    "gauss2mf": (_width(0.2, 0.2), _SHOULDERS[0], _width(0.2, 0.2), _SHOULDERS[1]),
     "dsigmf": (_slope(8), _EDGES[0], _slope(8), _EDGES[1]),
     "psigmf": (_slope(8), _EDGES[0], _slope(-8), _EDGES[1]),
 }

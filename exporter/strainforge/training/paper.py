@@ -86,3 +86,8 @@ PAPER_RECIPES: dict[str, Recipe] = {
 
 def with_full_grid(recipe: Recipe) -> Recipe:
     return replace(recipe, space={key: _GRIDS[key][1] for key in recipe.space})
+
+
+def search_splits(recipe: Recipe) -> int:
+    """The paper's trainings at each point of a grid: ten, but 100,000 networks over 18 sizes."""
+    return 5556 if recipe.name == "paper-ann" else 10
