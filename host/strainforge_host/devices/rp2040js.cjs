@@ -48,7 +48,10 @@ class Pico {
       chip.core.PC -= 2;
       chip.core.exceptionEntry(HARD_FAULT);
     };
-    watchdog.onWatchdogTrigger = () => this.boot();
+    watchdog.onWatchdogTrigger = () => {
+      watchdog.alarm.enable = false; // or it fires again at once, for ever
+      this.boot();
+    };
     this.chip = chip;
   }
 
@@ -63,15 +66,14 @@ class Pico {
     const chip = this.chip;
     const { core, clock } = chip;
     const [uart] = chip.uart;
-    while (this.incoming.length && uart.enabled && !(uart.flags & UART_RX_FULL)) {
-      uart.feedByte(this.incoming.shift());
-    }
+    const canFeed = () => this.incoming.length && uart.enabled && !(uart.flags & UART_RX_FULL);
+    while (canFeed()) uart.feedByte(this.incoming.shift());
     core.waiting &&= !core.checkForInterrupts();
     for (let step = 0; step < STEPS_BETWEEN_IO && !core.waiting && chip === this.chip; step++) {
       clock.tick((core.executeInstruction() * 1e9) / chip.clkSys);
     }
     if (this.outgoing.length) this.send(Buffer.from(this.outgoing.splice(0)));
-    if (core.waiting && !this.incoming.length) {
+    if (core.waiting && !canFeed()) {
       const nanos = clock.nanosToNextAlarm;
       const timer = setTimeout(() => (clock.tick(nanos), this.run()), nanos / 1e6);
       this.cancel = () => clearTimeout(timer);

@@ -55,7 +55,7 @@ def build_firmware(
     board, out_dir = load_board(board), Path(out_dir)
     virtual = virtual and board.core.isa != "native"  # this machine needs no stand-in
     settings = Settings(board)
-    port_folders = settings.port_folders()
+    port_folders, suffix = settings.port_folders(), settings.choice("image", FORMATS, "bin")
     driver = Compiler(board, compiler, bare=virtual)
     if export is None:
         from strainforge.codegen.exporting import compile_model
@@ -76,7 +76,6 @@ def build_firmware(
     if not virtual and board.linux:
         _install(SYSTEMD_UNIT, out_dir / SYSTEMD_UNIT.name)
     elif not virtual:
-        suffix = settings.choice("image", FORMATS, "bin")
         upload_file = elf.with_suffix(f".{suffix}")
         with replacing(upload_file) as draft:
             draft.write_bytes(FORMATS[suffix](real.flash, settings.address("flash_origin")))

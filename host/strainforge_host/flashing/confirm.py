@@ -8,7 +8,7 @@ from strainforge.errors import StrainforgeError
 from strainforge.target.boards import Board
 from strainforge_host.wire import ports
 from strainforge_host.wire.link import Link, LinkError
-from strainforge_host.wire.messages import DeviceInfo
+from strainforge_host.wire.messages import DeviceInfo, board_field
 
 _HELLO_SECONDS = 0.6
 
@@ -46,7 +46,7 @@ class Witness:
         info = _hello(self.port)
         if info.model_hash != model_hash:
             problem = f"runs the model {info.model_hash}, not {model_hash}"
-        elif not self.board.id.startswith(info.board):  # the handshake cuts a long id short
+        elif info.board != board_field(self.board.id):
             problem = f"is a {info.board}, not a {self.board.id}"
         elif info.boot_id == self._old_boot_id:
             problem = "has not restarted"

@@ -1,0 +1,154 @@
+"""The images: their size, their formats, and what is refused."""
+
+import binascii
+import re
+import struct
+import subprocess
+
+import pytest
+
+from boards.stand_ins import CHIPS, echo_export, own_board
+from strainforge import StrainforgeError
+from strainforge.target.boards import board_ids
+from strainforge_host.firmware.build import build_firmware
+from strainforge_host.firmware.images import boot_stage_crc, intel_hex
+
+every_image = pytest.mark.parametrize(
+    ("board", "compiler"), [(board, compiler) for board in CHIPS for compiler in ("zig", "gcc")]
+)
+
+
+@pytest.fixture
+def objcopy(need, tmp_path):
+    """The flash contents of a file, as GNU binutils reads it."""
+
+    def convert(path, *options):
+        output = tmp_path / "objcopy.bin"
+        command = [need("arm-none-eabi-objcopy"), *options, "-O", "binary", path, output]
+        subprocess.run(command, check=True)
+        return output.read_bytes()
+
+    return convert
+
+
+def unpack_uf2(path):
+    """Checks each block as the RP2040's boot ROM does, and gives the flash contents."""
+    blocks = list(struct.iter_unpack("<4s7I476sI", path.read_bytes()))
+    for number, (*header, _, end) in enumerate(blocks):
+        address = 0x1000_0000 + 256 * number
+        assert header == [
+            b"UF2\n",
+            0x9E5D5157,
+            0x2000,
+            address,
+            256,
+            number,
+            len(blocks),
+            0xE48BFF56,
+        ]
+        assert end == 0x0AB16F30
+    return b"".join(block[8][:256] for block in blocks)
+
+
+@every_image
+def test_the_upload_file_and_the_sizes_agree_with_binutils(
+    board, compiler, echo_image, objcopy, need
+):
+    image = echo_image(board, compiler)
+    read = {
+        ".bin": lambda path: path.read_bytes(),
+        ".hex": lambda path: objcopy(path, "-I", "ihex"),
+        ".uf2": lambda path: unpack_uf2(path)[: image.flash_bytes],
+    }
+    assert read[image.upload_file.suffix](image.upload_file) == objcopy(image.elf)
+
+    sizes = subprocess.check_output([need("arm-none-eabi-size"), image.elf], text=True)
+    text, data, bss = map(int, sizes.splitlines()[1].split()[:3])
+    assert text + data + bss == image.flash_bytes + image.ram_bytes - 8  # `calls` is in both
+    assert image.flash_bytes < 8192
+    assert image.stack_bytes < image.ram_bytes < 2048
+
+
+def test_intel_hex_crosses_a_64_kb_boundary(objcopy, tmp_path):
+    flash = bytes(range(251)) * 600
+    (tmp_path / "long.hex").write_bytes(intel_hex(flash, 0x0800_F000))
+    assert objcopy(tmp_path / "long.hex", "-I", "ihex") == flash
+
+
+@pytest.mark.parametrize("compiler", ["zig", "gcc"])
+def test_the_boot_rom_would_accept_the_picos_boot_stage(compiler, echo_image):
+    def mirrored(value, bits):
+        return int(f"{value:0{bits}b}"[::-1], 2)
+
+    flash = unpack_uf2(echo_image("pico", compiler).upload_file)
+    reflected = binascii.crc32(bytes(mirrored(byte, 8) for byte in flash[:252]))
+    assert int.from_bytes(flash[252:256], "little") == mirrored(reflected ^ 0xFFFFFFFF, 32)
+    assert boot_stage_crc(b"123456789") == 0x0376E6E7  # CRC-32/MPEG-2's check value
+
+
+@pytest.mark.parametrize("virtual", [False, True])
+@pytest.mark.parametrize(
+    ("export", "numbers"),
+    [
+        (echo_export(table_bytes=64000), r"needs 6\d,\d+ bytes of flash, 64,000 .* has 65,536"),
+        (echo_export(stack_bytes=20000), r"needs 20,\d+ bytes of RAM, 20,000 .* has 20,480"),
+    ],
+    ids=["flash", "RAM"],
+)
+def test_a_model_that_fits_only_without_the_firmware_is_refused(export, numbers, virtual, tmp_path):
+    with pytest.raises(StrainforgeError, match=numbers):
+        build_firmware(None, "bluepill", tmp_path / "out", export=export, virtual=virtual)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_build_is_repeatable(echo_image, tmp_path):
+    again = build_firmware(None, "microbit", tmp_path, export=echo_export())
+    assert again.upload_file.read_bytes() == echo_image("microbit", "zig").upload_file.read_bytes()
+
+
+def test_build_reports_flash_ram_and_stack(cli, model_file, tmp_path):
+    outcome = cli("build", model_file, "-o", tmp_path / "a b")
+    size = (tmp_path / "a b/firmware.bin").stat().st_size
+    assert outcome.status == 0
+    assert re.search(
+        rf"Flash +{size:,} of 524,288 B.*\nRAM .* of 98,304 B.*\nStack +\d+", outcome.out
+    )
+
+
+@pytest.mark.parametrize(
+    ("like", "changes", "message"),
+    [
+        ("bluepill", {"strainforge.port": "../linux"}, "one of mps2, nrf51, rp2040, stm32/f1"),
+        ("bluepill", {"strainforge.port": "linux"}, "runs on a cortex-m3"),
+        ("bluepill", {"strainforge.crystal_Hz": 1}, 'Did you mean "crystal_hz"'),
+        ("bluepill", {"strainforge.crystal_hz": "8 MHz"}, "crystal_hz.* a whole number"),
+        ("bluepill", {"strainforge.flash_origin": None}, 'has no "strainforge.flash_origin"'),
+        ("bluepill", {"strainforge.flash_origin": "0x08000010"}, "a multiple of 0x100"),
+        ("bluepill", {"strainforge.image": "dfu"}, "one of bin, hex, uf2"),
+        ("bluepill", {"strainforge.tx_pin": 2}, "pins are fixed"),
+        ("bluepill", {"build.f_cpu": "100000000L"}, "f_cpu must be 16 to 72 MHz"),
+        ("nucleo_f401re", {"build.f_cpu": "200000000L"}, "from 48 to 180"),
+        ("microbit", {"strainforge.rx_pin": None}, "needs strainforge.tx_pin and rx_pin"),
+        ("pico", {"strainforge.tx_pin": 4}, "tx_pin must be 0, 12, 16 or 28"),
+    ],
+)
+def test_a_mistake_in_a_board_file_is_named(like, changes, message, tmp_path):
+    board = own_board(tmp_path / "mine.json", like, changes)
+    with pytest.raises(StrainforgeError, match=rf"mine\.json.*{message}"):
+        build_firmware(None, board, tmp_path / "out", export=echo_export())
+    assert not (tmp_path / "out").exists()
+
+
+def test_boards_lists_every_board_and_prints_a_manifest(cli):
+    lines = cli("boards").out.splitlines()
+    assert [line.split()[0] for line in lines[1 : 1 + len(board_ids())]] == board_ids()
+    assert "rp2040js" in next(line for line in lines if line.startswith("pico"))
+    assert '"port": "nrf51"' in cli("boards", "microbit").out
+
+
+def test_doctor_says_how_to_get_what_is_missing(cli, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    outcome = cli("doctor")
+    assert outcome.status == 0  # the pip install alone is enough
+    assert re.search(r"MISSING +qemu-system-arm .* qemu\.org", outcome.out)
+    assert re.search(r"MISSING +rp2040js .* npm install", outcome.out)

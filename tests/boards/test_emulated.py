@@ -1,0 +1,115 @@
+"""The file that would be flashed, in emulators that others wrote."""
+
+import struct
+from contextlib import contextmanager
+
+import pytest
+
+from boards.stand_ins import CHIPS, HANG, OVERFLOW, TRAP, echo_export, own_board
+from strainforge import StrainforgeError
+from strainforge.target.boards import load_board
+from strainforge.target.elf import Program
+from strainforge_host.devices.qemu import qemu_board
+from strainforge_host.devices.rp2040js import rp2040js_board
+from strainforge_host.firmware.build import build_firmware
+from strainforge_host.firmware.manifest import Settings
+from strainforge_host.validation.rig import open_rig
+from strainforge_host.wire import messages
+from strainforge_host.wire.frames import encode_frame
+from strainforge_host.wire.link import Link
+from strainforge_host.wire.messages import Reset
+
+PATIENCE = 30  # seconds, for a loaded machine
+UNDEFINED_INSTRUCTION, HARD_FAULT, STACKING_ERROR = 1 << 16, 3, 1 << 12
+
+
+@contextmanager
+def running(image):
+    start = {"qemu": qemu_board, "rp2040js": rp2040js_board}[Settings(image.board).emulator]
+    with start(image) as port, Link(port, PATIENCE) as link:
+        yield link
+
+
+def crash(link, how):
+    """Send the fatal reading once, where Link would try again, and greet the next run."""
+    reading = struct.pack("<6f", how, 0, 0, 0, 0, 0)
+    link.line.write(encode_frame(messages.HEADER.pack(1, messages.PREDICT, 7) + reading))
+    assert link.predict([0, 5, 0, 0, 0, 0]).status == 100  # its variables start afresh
+    assert link.mishaps.resets == 1
+    return link.info
+
+
+@pytest.mark.parametrize("compiler", ["zig", "gcc"])
+@pytest.mark.parametrize("board", CHIPS)
+def test_it_answers_and_reports_a_fault_after_the_reset(board, compiler, echo_image):
+    image = echo_image(board, compiler)
+    with running(image) as link:
+        first = link.info
+        answers = [link.predict([0, number, 0, 0, 0, 0]) for number in range(50)]
+        after = crash(link, TRAP)
+    assert (first.board, first.reset) == (board, Reset.POWER)
+    assert [(a.outputs[0], a.status) for a in answers] == [(n, 100 + n) for n in range(50)]
+    # About fifty instructions, however busy this machine is.
+    assert all(20 < answer.latency * first.tick_hz < 1000 for answer in answers)
+    assert after.reset == Reset.FAULT
+    assert after.boot_id != first.boot_id
+    assert Program(image.elf).read(after.fault_pc, 2) == b"\x00\xde"  # udf #0
+    assert after.fault_status == (HARD_FAULT if image.board.core.thumb1 else UNDEFINED_INSTRUCTION)
+
+
+# QEMU has no model of the STM32s' watchdog, or the nRF51's.
+@pytest.mark.parametrize("board", ["mps2_an500", "mps2_an505", "pico"])
+def test_the_watchdog_ends_a_hang(board, echo_image):
+    with running(echo_image(board, "zig")) as link:
+        assert crash(link, HANG).reset == Reset.WATCHDOG
+
+
+def test_a_stack_overflow_faults_and_corrupts_nothing(echo_image):
+    with running(echo_image("nucleo_f401re", "zig")) as link:
+        after = crash(link, OVERFLOW)
+    assert after.reset == Reset.FAULT
+    assert after.fault_status & STACKING_ERROR
+
+
+@pytest.mark.parametrize("board", ["bluepill", "pico"])
+def test_the_boot_id_differs_between_power_ups(board, echo_image):
+    ids = set()
+    for _ in range(2):
+        with running(echo_image(board, "zig")) as link:
+            ids.add(link.info.boot_id)
+    assert len(ids) == 2
+
+
+@pytest.mark.parametrize("board", ["microbit", "mps2_an500", "pico"])
+def test_more_input_than_the_ring_holds_does_not_wedge_it(board, echo_image):
+    with running(echo_image(board, "zig")) as link:
+        link.line.write(b"\x55" * 2000)
+        assert link.predict([0, 5, 0, 0, 0, 0]).outputs == (5,)
+        assert link.mishaps.resets == 0
+
+
+@pytest.mark.parametrize(
+    ("board", "compiler"),
+    [("nucleo_f401re", "zig"), ("microbit", "gcc"), ("pico", "zig"), ("rpi64", "gcc")],
+)
+def test_a_real_model_validates(board, compiler, model, need):
+    if compiler == "gcc":
+        need("aarch64-linux-gnu-gcc" if board == "rpi64" else "arm-none-eabi-gcc")
+    emulator = Settings(load_board(board)).emulator
+    with open_rig(model, board, emulator=emulator, compiler=compiler, timeout=PATIENCE) as rig:
+        summary = rig.validate(model.sample, rate=0).summary
+    assert summary["passed"]
+    assert (summary["samples"], summary["latency_source"]) == (len(model.sample), "estimated")
+
+
+def test_a_users_own_board_runs_under_its_own_name(tmp_path):
+    changes = {"build.f_cpu": "100000000L", "strainforge.crystal_hz": 25_000_000}
+    board = own_board(tmp_path / 'black "pill", µ.json', "nucleo_f401re", changes)
+    image = build_firmware(None, board, tmp_path / "a,b", export=echo_export())
+    with running(image) as link:
+        assert link.info.board == 'black "pill", µ'
+
+
+def test_the_wrong_emulator_is_refused(echo_image):
+    with pytest.raises(StrainforgeError, match="Use --emulator rp2040js"):
+        qemu_board(echo_image("pico", "zig"))
