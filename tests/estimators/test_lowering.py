@@ -162,12 +162,15 @@ def test_anisotropic_process_with_optimised_hyperparameters():
     assert_faithful(GaussianProcessRegressor(kernel, normalize_y=True), *data())
 
 
-def test_ill_conditioned_process():
+@pytest.mark.parametrize(("amplitude", "error"), [(1.0, 2e-5), (100.0, 2e-3)])
+def test_ill_conditioned_process(amplitude, error):
     x, y, fresh = data(n_inputs=2, rows=300)
     y += np.random.default_rng(0).normal(0, 0.01, len(y))
-    fitted = GaussianProcessRegressor(gp.RBF(3.0), optimizer=None, normalize_y=True).fit(x, y)
+    fitted = GaussianProcessRegressor(
+        amplitude * gp.RBF(3.0), optimizer=None, normalize_y=True
+    ).fit(x, y)
     assert np.abs(fitted.alpha_).sum() > 1e10
-    np.testing.assert_allclose(convert(fitted, x).predict(fresh), fitted.predict(fresh), atol=2e-5)
+    np.testing.assert_allclose(convert(fitted, x).predict(fresh), fitted.predict(fresh), atol=error)
 
 
 def test_sparse_training_data():
@@ -265,7 +268,7 @@ def test_a_subclass_that_predicts_something_else_is_refused():
             return np.minimum(super().predict(X), 3.2)
 
     x, y, _ = data()
-    with pytest.raises(StrainforgeError, match="Clipped differs"):
+    with pytest.raises(StrainforgeError, match=r"\(Clipped\) differs"):
         convert(Clipped().fit(x, y), x)
 
 

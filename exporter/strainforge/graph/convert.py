@@ -16,9 +16,10 @@ from strainforge.graph.lowering.dispatch import dense, predictions, unsupported
 from strainforge.graph.model import Model
 from strainforge.graph.ops import Array
 
-# Of the output's range. Lowering is exact but for rounding, which is some 1e-15 for most models
-# and comes near this only in a Gaussian process whose own predict is as noisy.
-AGREEMENT = 1e-4
+# Shares of the output's range. Lowering is exact but for rounding, which is some 1e-15 for most
+# models. An ill-conditioned kernel sum jitters in the estimator's own predict, and gets that room.
+AGREEMENT = 5e-5
+MOST_JITTER = 1e-2
 
 
 @np.errstate(all="ignore")  # kernels underflow, and importing emlearn makes that an exception
@@ -88,15 +89,21 @@ def _readings(estimator: Any, X: Any) -> tuple[Array, list[str] | None]:
 
 
 def _require_agreement(estimator: Any, model: Model) -> None:
-    expected = predictions(estimator, model.sample)
-    computed = model.evaluate(model.sample)[0]
-    share = np.inf
+    expected, computed = predictions(estimator, model.sample), model.evaluate(model.sample)[0]
+    share, jitter = np.inf, 0.0
     if expected.shape == computed.shape:
         share = np.max(np.abs(computed - expected) / model.output_range)
-    if not share <= AGREEMENT:
-        raise StrainforgeError(
-            f"The converted {model.description} differs from the estimator's own predict by "
-            f"{share:.2g} of the output's range, and {AGREEMENT:g} is allowed. If the class has a "
-            "predict of its own, register its operations with strainforge.graph.lowering.lower. "
-            "If it is a kernel model, its sum is lost in rounding: raise alpha and fit again."
-        )
+        nudged = predictions(estimator, model.sample * (1 + 1e-14))
+        jitter = 20 * np.median(np.abs(nudged - expected) / model.output_range, axis=0).max()
+    if share <= AGREEMENT + min(jitter, MOST_JITTER):
+        return
+    cure = (
+        "Its own answers are lost in rounding: raise alpha, or add a WhiteKernel, and fit again."
+        if jitter > MOST_JITTER
+        else "If the class has a predict of its own, register its operations with "
+        "strainforge.graph.lowering.lower."
+    )
+    raise StrainforgeError(
+        f"The converted model ({model.description}) differs from the estimator's own predict by "
+        f"{share:.2g} of the output's range. {cure}"
+    )

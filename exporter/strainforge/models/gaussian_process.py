@@ -23,13 +23,13 @@ LIKELIHOOD_ROWS = 400  # the cost is cubic, and a handful of hyperparameters nee
 CANDIDATE_ROWS = 3000
 # Root sum of squares of one target's weights, in its standard deviations. Rounding errors in the
 # kernel values grow by this factor, and float32 must still meet 1e-4 of the target's range.
-MAX_WEIGHT_NORM = 100.0
+MAX_WEIGHT_NORM = 200.0
 _NOISE_RANGE = (1e-3, 1e2)  # as a share of the signal's standard deviation
 _SCALE_RANGE = (1e-3, 1e3)
 _POWER_RANGE = (0.05, 50.0)
-# The rows' spread, in length scales. A wider kernel is so flat over them that it takes huge weights
-# to fit anything, for a function that hardly differs.
-_LEAST_SPREAD = 0.5
+# Of the signal, in the targets' variance. Left free, the likelihood favours a huge signal under a
+# wide kernel: nearly the same function, made of huge weights.
+_MOST_VARIANCE = 1.0
 _NUDGE = 1e-6
 
 
@@ -179,8 +179,9 @@ def _surprise(
     if trend.size:
         y = y - trend @ lstsq(trend.T @ inverse @ trend, trend.T @ inverse @ y, cond=1e-12)[0]
     heights = inverse @ y
-    variance = max(np.mean(y * heights), 1e-20)
-    value = np.log(variance) + 2 * np.mean(np.log(factor.diagonal()))
+    misfit = np.mean(y * heights)
+    variance = np.clip(misfit, 1e-20, _MOST_VARIANCE)
+    value = np.log(variance) + misfit / variance + 2 * np.mean(np.log(factor.diagonal()))
 
     by_covariance = (inverse - heights @ heights.T / (variance * y.shape[1])) / len(y)
     # Finite differences, so that each kernel's formula is written only once.
@@ -188,9 +189,5 @@ def _surprise(
     by_squared = by_covariance * (kernel(squared * (1 + _NUDGE), power) - covariance)
     by_squared /= _NUDGE * np.maximum(squared, 1e-9)
     by_scale = -4 * (by_squared.sum(axis=1) @ z**2 - np.sum(z * (by_squared @ z), axis=0))
-    inverse_squares = np.broadcast_to(np.power(scales, -2), len(by_scale))
-    flatness = max(np.log(_LEAST_SPREAD**2 / inverse_squares.sum()), 0.0)
-    value += flatness**2
-    by_scale += 4 * flatness * inverse_squares / inverse_squares.sum()
     by_noise = 2 * by_covariance.diagonal() @ noise
     return value, np.hstack([by_noise, by_power, by_scale if len(scales) > 1 else by_scale.sum()])

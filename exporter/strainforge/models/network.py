@@ -104,7 +104,7 @@ class _Loss:
                 trial = self._forward(vector - step)
                 if trial[0] < loss:
                     # Nielsen's rule: the better the quadratic model foretold it, the less damping.
-                    foretold = (loss - trial[0]) / (step @ (gradient + damping * step))
+                    foretold = (loss - trial[0]) / float(step @ (gradient + damping * step))
                     damping *= max(0.2, 1 - (2 * min(foretold, 1.0) - 1) ** 3)
                     vector, (loss, signals, residuals) = vector - step, trial
                     break
@@ -129,8 +129,8 @@ class _Loss:
         self, vector: Array, signals: list[Array], residuals: Array
     ) -> tuple[Array, Array]:
         curvature, gradient = self.alpha * np.eye(len(vector)), self.alpha * vector
-        layers, positions = self.layers(vector), self.layers(np.arange(len(vector)))
-        for output, own in enumerate(positions[-1]):
+        layers = self.layers(vector)
+        for output, own in enumerate(np.arange(*self.ends[-2:]).reshape(self.shapes[-1])):
             # An output depends on all hidden weights, but only on its own row of the last layer.
             used = np.concatenate([np.arange(self.ends[-2]), own])
             for rows in blocks(len(self.root)):

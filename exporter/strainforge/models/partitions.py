@@ -27,7 +27,8 @@ def _width(start: float, least: float) -> _Parameter:
 
 
 def _slope(start: float) -> _Parameter:
-    return _Parameter(start, *sorted([0.4 * start, 1.25 * start]), power=-1, is_position=False)
+    low, high = sorted([0.4 * start, 1.25 * start])
+    return _Parameter(start, low, high, power=-1, is_position=False)
 
 
 _CENTRE = _Parameter(0, -0.25, 0.25)

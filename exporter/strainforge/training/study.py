@@ -70,7 +70,8 @@ def compare(
         else (None, readings_of(overload, data))
     )
     bench = _Bench(data, rows, beyond, light, noise, load_board(board), seed, progress)
-    fingerprint = joblib.hash((version("strainforge"), data.samples, sigma, seed, rows.x, rows.y))
+    plan = version("strainforge"), names, full, trainings, seed, sigma
+    fingerprint = joblib.hash((plan, data.samples, rows.x, rows.y))
     path = progress_folder and progress_folder / f"compare-{fingerprint[:12]}.progress"
     notes, entries = list(data.notes), []
     if left_out := len(test) - len(rows.y):
@@ -99,7 +100,7 @@ def compare(
         "board": bench.board.id,
         "overload": None if overload is None else beyond.source,
     }
-    return Study(method, entries, rows, beyond, notes)
+    return Study(method, entries, rows, beyond, notes, path)
 
 
 @dataclass(frozen=True)
@@ -131,9 +132,9 @@ class _Bench:
         step = -(-len(self.test.y) // MAX_REPEATED_TEST_ROWS)
         test = self.test.x[::step], self.test.y[::step]
         repeated = self._repeat(recipe, [settings], _TRAINING, trainings, journal, name, test)[0]
-        unstretched = model
+        to_overload = model
         if self.light is not None:
-            unstretched = replace(model, ops=whole.fit(recipe, settings, self.light))
+            to_overload = replace(model, ops=whole.fit(recipe, settings, self.light))
         return Entry(
             name=name,
             summary=f"{'load-proportional ' * recipe.proportional}{recipe.summary}",
@@ -141,7 +142,7 @@ class _Bench:
             settings=settings,
             rmse_clean=float(accuracy(samples, model.predict(samples.x)[:, None])[0][0]),
             on_test=model.predict(self.test.x),
-            on_beyond=unstretched.predict(self.beyond.x),
+            on_beyond=to_overload.predict(self.beyond.x),
             held_out_rmses=repeated[:, 0],
             test_rmses=repeated[:, 1],
             cost=self._cost(model),
@@ -178,20 +179,20 @@ class _Bench:
         test: tuple[Array, Array] | None = None,
     ) -> Array:
         """RMSEs as (points, splits, held-out and test). Every model meets the same splits."""
-        seeds = np.random.SeedSequence([self.seed, stage]).generate_state(count).tolist()
+        first = int(np.random.default_rng([self.seed, stage]).integers(2**31))
         form, sigma = [recipe.name, recipe.proportional, recipe.hot_spot], self.sigma
         jobs = {
             json.dumps([stage, seed, form, settings]): joblib.delayed(_train_once)(
                 recipe, settings, self.data.samples, sigma, seed, test
             )
             for settings in points
-            for seed in dict.fromkeys(seeds)
+            for seed in range(first, first + count)
         }
         tick = self.progress(
             f"{'Searching' if stage == _SEARCH else 'Repeating'} {name}", len(jobs)
         )
         rmses = np.array(journal.run(jobs, tick), float)
-        return rmses.reshape(len(points), -1, rmses.shape[1])
+        return rmses.reshape(len(points), count, -1)
 
     def _cost(self, model: Model) -> DeviceCost:
         try:

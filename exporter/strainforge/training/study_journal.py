@@ -35,7 +35,7 @@ class Journal:
 
 @contextmanager
 def open_journal(path: Path | None) -> Iterator[Journal]:
-    """The file outlives an interruption, and is removed when the block succeeds."""
+    """Without a path, nothing is kept."""
     if path is None:
         yield Journal({})
         return
@@ -55,4 +55,3 @@ def open_journal(path: Path | None) -> Iterator[Journal]:
                 key, result = json.loads(line)
                 results[key] = result
         yield Journal(results, file)
-    path.unlink(missing_ok=True)

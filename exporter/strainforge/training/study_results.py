@@ -1,6 +1,7 @@
 """What a comparison study found, and the statistics drawn from it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,7 @@ class Study:
     test: Readings
     beyond: Readings
     notes: list[str]
+    progress_file: Path | None  # to remove once the results are saved
 
     @property
     def selected(self) -> Entry:

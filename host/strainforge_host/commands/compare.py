@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from strainforge.files import refuse_overwriting, replacing
+from strainforge.errors import StrainforgeError
+from strainforge.files import refuse_overwriting, replacing, write_text
 from strainforge_host.cli import PASSED
 from strainforge_host.commands._board_options import add_board
 from strainforge_host.commands._table_options import add_table_options, open_tables
@@ -71,34 +72,43 @@ def run(args: argparse.Namespace) -> int:
 
     html = Path(args.html or Path(args.json or "").parent / "compare.html")
     sources = [args.data, args.test, *filter(None, [args.overload])]
-    refuse_overwriting([html, args.json], sources)
+    _check_outputs([html, args.json], [*sources, args.board])
     table, test, *overload = open_tables(sources, args)
     data = gather([table], args.target, args.inputs, args.group)
-    with ExitStack() as stack:
-        # Entered first, so that a place that cannot be written is refused before the study.
-        html_draft = stack.enter_context(replacing(html))
-        json_draft = args.json and stack.enter_context(replacing(args.json))
-        with workers(args.jobs, args.scheduler), progress_bar() as bar:
-            study = compare(
-                data,
-                test,
-                args.models,
-                overload=overload[0] if overload else None,
-                full=args.full,
-                trainings=args.trainings,
-                noise=args.noise,
-                board=args.board,
-                seed=args.seed,
-                progress_folder=html.parent,
-                progress=bar,
-            )
-        figures = study.as_json()
-        html_draft.write_text(study_report(study, table.path.name), encoding="utf-8")
-        if json_draft:
-            json_draft.write_text(json.dumps(figures, indent=1) + "\n", encoding="utf-8")
+    with workers(args.jobs, args.scheduler), progress_bar() as bar:
+        study = compare(
+            data,
+            test,
+            args.models,
+            overload=overload[0] if overload else None,
+            full=args.full,
+            trainings=args.trainings,
+            noise=args.noise,
+            board=args.board,
+            seed=args.seed,
+            progress_folder=html.parent,
+            progress=bar,
+        )
+    figures = study.as_json()
+    if args.json:
+        write_text(args.json, json.dumps(figures, indent=1) + "\n")
+    write_text(html, study_report(study, table.path.name))
+    if study.progress_file:
+        study.progress_file.unlink(missing_ok=True)
     _print_summary(figures, study.beyond.source)
     print(f"Wrote {html}{f' and {args.json}' if args.json else ''}.")
     return PASSED
+
+
+def _check_outputs(outputs: list[Any], inputs: list[str]) -> None:
+    """Now, so that a long study does not end with nowhere to go."""
+    refuse_overwriting(outputs, inputs)
+    paths = [Path(output) for output in outputs if output]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise StrainforgeError("--json and --html name one file. Give each its own.")
+    for path in paths:
+        with suppress(InterruptedError), replacing(path):
+            raise InterruptedError  # the draft is thrown away
 
 
 def _print_summary(figures: dict[str, Any], beyond: str) -> None:

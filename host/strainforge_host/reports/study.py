@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import NDArray
 
 from strainforge.training.study_results import Entry, Readings, Study
+from strainforge_host.figures import number
 from strainforge_host.reports.page import (
     BLUE,
     GREY,
@@ -66,6 +69,7 @@ def _cost_chart(models: list[dict[str, Any]]) -> Markup:
                 axes.plot(*point, "o", color=BLUE, markersize=13, markeredgecolor="white")
                 axes.text(*point, str(rank), color="white", size=7.5, ha="center", va="center")
     panels[0].set_ylabel("test RMSE")
+    _tick_at_1_2_5(panels[0].yaxis)
     key = "\n".join(f"{rank}  {model['name']}" for rank, model in enumerate(models, 1))
     panels[1].text(1.03, 1, key, transform=panels[1].transAxes, va="top", size=8)
     return figure_svg(figure)
@@ -81,6 +85,7 @@ def _spread_chart(study: Study) -> Markup:
     ):
         axes.boxplot(rmses, orientation="horizontal", manage_ticks=False, **_BOX_STYLE)
         axes.set(xscale="log", xlabel=label)
+        _tick_at_1_2_5(axes.xaxis)
     held_out.set_yticks(range(1, len(entries) + 1), [entry.name for entry in entries])
     return figure_svg(figure)
 
@@ -126,13 +131,13 @@ def _groups(test: Readings, column: str | None) -> tuple[str, dict[str, NDArray[
     labels = test.labels
     if column is None or labels is None:
         column, labels = "reading", test.positions + 1
-    values, number = np.unique(labels, return_inverse=True)
+    values, index = np.unique(labels, return_inverse=True)
     groups: dict[str, NDArray[np.intp]] = {}
     for run in np.array_split(np.arange(len(values)), min(len(values), MAX_BOXES)):
         name = " to ".join(_label(values[end]) for end in np.unique(run[[0, -1]]))
         while name in groups:  # labels that differ only past what is shown
             name += " "
-        groups[name] = np.flatnonzero((number >= run[0]) & (number <= run[-1]))
+        groups[name] = np.flatnonzero((index >= run[0]) & (index <= run[-1]))
     return column, groups
 
 
@@ -159,6 +164,14 @@ def _panels(figure: Figure, study: Study, columns: int) -> Iterator[tuple[Axes, 
     for axes, entry in zip(panels, entries, strict=False):
         axes.set_title(entry.name)
         yield axes, entry
+
+
+def _tick_at_1_2_5(axis: Axis) -> None:
+    """RMSEs often span less than a decade, where a log axis would have one label."""
+    low, high = axis.get_data_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,)))
+    axis.set_major_formatter(lambda value, _: number(value))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _evenly(count: int, limit: int) -> NDArray[np.intp]:

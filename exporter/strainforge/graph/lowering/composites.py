@@ -52,7 +52,7 @@ def _inverse(transformer: Any) -> Chain:
             raise unsupported(transformer, "of the target", "inverse_func=np.exp or np.expm1")
     forward = next(op for op in lower(transformer) if isinstance(op, Affine))
     if isinstance(transformer, PCA):  # it may drop components, so the mean is not recoverable
-        return (Affine(np.linalg.pinv(forward.weights), transformer.mean_),)
+        return (Affine(np.linalg.pinv(forward.weights).astype(float), transformer.mean_),)
     if not forward.is_diagonal:
         raise unsupported(transformer, "of the target", "scalers and PCA")
     gain = 1 / np.diag(forward.weights)
