@@ -19,5 +19,5 @@ def test_no_input_breaks_or_wedges_the_parser(build_core, tmp_path):
     )
 
     assert run.returncode == 0, run.stderr[-4000:]
-    print(*run.stderr.splitlines()[-2:], sep="\n")
+    print(run.stderr.splitlines()[-1])
     assert re.search(r"^Done \d+ runs", run.stderr, re.MULTILINE)

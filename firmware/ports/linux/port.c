@@ -25,6 +25,7 @@ static const char usage[] =
     "  --emulated   tell the host that times are estimates, as under qemu-user\n"
     "  --until-eof  exit when standard input closes, and so with the parent process\n";
 
+static clockid_t tick_clock = CLOCK_MONOTONIC;
 static int line = -1;
 static int lifeline = -1; /* standard input with --until-eof; poll() skips a negative one */
 
@@ -77,7 +78,7 @@ static bool is_transient(int error)
 
 uint32_t port_ticks(void)
 {
-    return (uint32_t)(nanoseconds(CLOCK_MONOTONIC) / (1000000000u / TICK_HZ));
+    return (uint32_t)(nanoseconds(tick_clock) / (1000000000u / TICK_HZ));
 }
 
 size_t port_read(uint8_t *bytes, size_t capacity)
@@ -131,6 +132,7 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--emulated") == 0) {
             info.ticks_estimated = true;
+            tick_clock = CLOCK_THREAD_CPUTIME_ID; /* the host's load is not the device's time */
         } else if (strcmp(argv[i], "--until-eof") == 0) {
             lifeline = STDIN_FILENO;
         } else if (argv[i][0] != '-' && name == NULL) {
