@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 
 from strainforge.data.fe.criteria import Limits, Maximum, TsaiWu
 
-# Graphite/epoxy T300/5208 in MPa, from the worked examples of Kaw, Mechanics of Composite Materials.
+# Graphite/epoxy T300/5208 in MPa, from the examples of Kaw, Mechanics of Composite Materials.
 E1, E2, NU12, G12 = 181e3, 10.3e3, 0.28, 7.17e3
 STRENGTH = Limits(np.array([1500.0, 40, 40, 68, 68, 50]), np.array([1500.0, 246, 246, 68, 68, 50]))
 MODULI = np.array([E1, E2, E2, G12, G12, G12])

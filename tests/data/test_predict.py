@@ -79,6 +79,7 @@ def test_known_units_are_converted(predict, model_file, text, options):
         ({}, ramp(100e-6, "SG1,SG2\nm/m,m/m")),
         ({}, "SG1,SG2\n" + "100,1e-4\n" * 20),
         ({"unit": "µm/m"}, ramp(100e-6)),
+        ({"unit": "µm/m"}, ramp(100e-6, "SG1,SG2\nµm/m,µm/m")),  # the units row is wrong
         ({"peak": 500e-6}, ramp(100)),
         ({"peak": 500e-6}, ramp(2)),
     ],

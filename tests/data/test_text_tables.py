@@ -38,6 +38,9 @@ SAME = {
     "details": "Operator,A,\nRate,20,\nGain,2,2\n,,\n" + CLEAN,
     "separator line": "sep=;\n" + GERMAN,
     "groups above": ",strain,strain\n" + CLEAN,
+    "descriptions below": CLEAN.replace("SG2\n", "SG2\nelapsed,left web,right web\n"),
+    "a list of channels above": "Channels,SG1,SG2,time\n"
+    + lines(lambda line: ",".join(line.split(",")[::-1])),
     "comment header": "# " + CLEAN,
     "comment header and spaces": "# " + CLEAN.replace(",", " "),
     "comment between": CLEAN.replace("\n0.1", "\n# paused, then, went, on\n0.1"),
@@ -77,6 +80,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(write, name):
         "time,SG1,SG2\ns,µm/m,µm/m",
         "time,SG1,SG2\n[s],[µm/m],(µm/m)",
         "time,SG1,SG2\n,left,right\ns,µm/m,µm/m",
+        "time [s],SG1 µm/m,SG2_µm/m",
         "time [s],SG1 [µm/m],SG2 (µm/m)",
         "time / s,SG1 / µm/m,SG2 in µm/m",
     ],
@@ -145,6 +149,8 @@ def test_other_cells_or_an_option_settle_a_doubtful_number(write, text, decimal,
         ("SG1;SG2\n1,234;5\n", "'1,234' could hold a decimal mark.*--decimal"),
         ("SG1;SG2\n1.234;5\n", "--decimal"),
         ("SG1\tSG2\n1,234\t5\n", "--decimal"),
+        ("SG1,SG2\n1 um/m,2 um/m\n", "row 2, column 'SG1'"),
+        ("SG1,SG2\n1,2\nSG2,SG1\n4,3\n", "row 3, column 'SG1'"),
         ("SG1,SG2,SG1\n1,2,3\n", "2 columns named 'SG1'.*--map"),
         ("SG1,GS2,SG_02\n1,2,3\n", "Did you mean 'SG_02'"),
         ("SG1,SG3\n1,2\n", "no column 'SG2'. Its columns are 'SG1', 'SG3'"),
@@ -169,6 +175,18 @@ def test_a_faulty_file_gets_a_message_that_names_the_cause(write, text, message)
 )
 def test_a_mapping_renames_columns(write, text, mapping, expected):
     assert_array_equal(gauges(write(text), mapping=mapping), [expected])
+
+
+def test_a_single_column_with_decimal_commas(write):
+    assert_array_equal(read_table(write("SG1\n1,5\n2,25\n")).numbers(["SG1"]), [[1.5], [2.25]])
+
+
+@pytest.mark.parametrize(
+    ("name", "note"),
+    [("totals", "row 5 ('Total')"), ("descriptions below", "row 2 ('elapsed'")],
+)
+def test_the_user_hears_of_rows_that_are_passed_over(write, name, note):
+    assert note in read_table(write(SAME[name])).notes[0]
 
 
 def test_labels_may_mix_text_and_numbers(write):

@@ -13,7 +13,9 @@ MISSING = frozenset(
     {"", "-", "--", "---", "nan", "-nan", "na", "n/a", "n.a.", "null", "none"}
     | {"#n/a", "#nv", "#div/0!", "#value!", "#wert!", "#num!", "#ref!"}
 )
-_NUMBER = re.compile(r"[+\-−–]?(inf|[.,]?\d[\d.,'’\u00a0\u202f]*(e[+\-−]?\d+)?)", re.I)
+_NUMBER = re.compile(
+    r"[+\-−–]?(inf|(\d+([.,'’\u00a0\u202f]\d{3})*([.,]\d*)?|[.,]\d+)(e[+\-−]?\d+)?)", re.I
+)
 _MISSING_CELL = f"(?i)^({'|'.join(map(re.escape, sorted(MISSING)))})$"
 _NUMBER_LIKE = r"(?i)^[+\-−–]?([\d.,'’\s]+(e[+\-−]?\d+)?|inf(inity)?)$"
 _OTHER_MARK = {".": ",", ",": "."}

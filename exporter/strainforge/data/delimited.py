@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -18,7 +19,7 @@ from strainforge.data.table import Table
 from strainforge.errors import StrainforgeError
 
 HEAD_LINES = 400  # the header must end well within these
-BLOCK_CHARACTERS = 1 << 23
+BLOCK_CHARACTERS = 1 << 22
 LONGEST_LINE = 1 << 20
 # In order of preference: a decimal comma makes "," look like a separator, never the reverse.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -77,14 +78,24 @@ def _layout(path: Path, file: TextIO) -> Layout:
         raise StrainforgeError(f"{path} has a line of over 1 MB. Give a table, a reading a line.")
     if layout := logger_layout(path, lines):
         return layout
-    separator = max(_SEPARATORS, key=lambda mark: _fit(_rows(lines[-20:], mark)))
+    separator = max(_SEPARATORS, key=lambda mark: _fit(lines, mark))
     return find_layout(_rows(lines, separator), f"text with {_SEPARATORS[separator]}", separator)
 
 
-def _fit(rows: Rows) -> tuple[int, bool]:
-    """The right separator lays bare the most numbers."""
-    numbers = sum(is_number(cell) for row in rows if len(row) > 1 for cell in row)
-    return numbers, any(len(row) > 1 for row in rows)
+def _fit(lines: Sequence[str], separator: str) -> tuple[int, int, bool]:
+    """The right separator lays bare the most numbers, in rows no wider than some header."""
+    rows = _rows(lines, separator)
+    last = rows[-20:]
+    widest = max(
+        (len(row) for row in rows if any(row) and not any(map(is_number, row))), default=math.inf
+    )
+    split = [row for row in last if len(row) > 1 and separator != " "]
+    fitting = [row for row in last if sum(map(bool, row)) <= widest]
+    return _count_numbers(fitting), _count_numbers(split), bool(split)
+
+
+def _count_numbers(rows: Rows) -> int:
+    return sum(is_number(cell) for row in rows for cell in row)
 
 
 def _csv(lines: Iterator[str] | Sequence[str], separator: str) -> Iterator[list[str]]:

@@ -27,15 +27,21 @@ def to_table(
     rows = np.arange(first_row, first_row + len(cells[0]))
     parsed = numbers.read(cells)
     kept = ~_not_data(layout, cells, [values for values, _ in parsed])
-    notes = []
+    notes = list(layout.notes) if first_row == layout.start + 1 else []
     if not kept.all():
+        first = cells[0].cast(pl.String).fill_null("").str.strip_chars()
+        if not layout.not_data and len(written := np.flatnonzero(~kept & (first != "").to_numpy())):
+            notes.append(
+                f"{len(written)} row(s) hold no readings and are passed over, the first at row "
+                f"{rows[written[0]]} ({first[int(written[0])][:20]!r})."
+            )
         rows, cells = rows[kept], [column.filter(kept) for column in cells]
         parsed = numbers.read(cells)
     if layout.full_width and (short := cells[layout.full_width - 1].is_null()).any():
         # Nobody can tell which cell is gone, or whether the last one was cut in two.
         parsed = numbers.read([column.set(short, None) for column in cells])
         notes.append(
-            f"{path}: {short.sum()} row(s) with too few cells count as missing, "
+            f"{short.sum()} row(s) with too few cells count as missing, "
             f"the first at row {rows[short.arg_max()]}."
         )
     columns = []
@@ -44,7 +50,7 @@ def to_table(
     ):
         name, own_unit = units.split_heading(heading)
         columns.append(Column(name, values, unit or own_unit, text, interval, heading))
-    return Table(path, layout.format, tuple(columns), rows, notes)
+    return Table(path, layout.format, tuple(columns), rows, [f"{path}: {n}" for n in notes])
 
 
 def _not_data(
@@ -60,7 +66,8 @@ def _not_data(
     tests = [first.str.contains(r"^(# |```)"), first.str.contains(layout.not_data or "^$a")]
     if len(cells) > 1:  # in a single column, a blank line is a missing reading
         tests.append(pl.nth(1).is_null() & pl.last().is_null())
-    if not np.isnan(values[0]).all():  # among labels, "max" could well be a load case
+    # Among labels, "max" could well be a load case.
+    if TIME_NAME.match(layout.headings[0]) or not np.isnan(values[0]).all():
         tests.append(first.str.contains(_SUMMARY))
     for header in layout.header:
         same = [

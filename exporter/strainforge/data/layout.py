@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from strainforge.data import units
 from strainforge.data.cells import is_number, is_word
+from strainforge.data.table import GAUGE_NAME
 
 Rows = Sequence[Sequence[str]]
 
@@ -21,6 +22,7 @@ class Layout:
     decimal: str | None = None  # the decimal mark, where the format states it
     header: Rows = ()  # rows that are no data if they come again, as in files joined end to end
     full_width: int = 0  # a row with fewer cells has lost some
+    notes: Sequence[str] = ()
     not_data: str | None = None  # a pattern for the first cell of rows to pass over
 
 
@@ -29,7 +31,7 @@ def find_layout(rows: Rows, format: str, separator: str = "\t") -> Layout:
     numeric = _numeric_columns(rows)
     if not numeric:  # a header alone, or nothing but text
         first = max(range(len(rows)), key=lambda i: sum(map(bool, rows[i])))
-        return Layout(format, first + 1, _trimmed(rows[first]), separator=separator)
+        return Layout(format, first + 1, _trimmed(rows[first]) or [""], separator=separator)
 
     under = [[row[i] for i in numeric if i < len(row)] for row in rows]
     is_data = [2 * sum(map(is_number, cells)) > len(numeric) for cells in under]
@@ -37,39 +39,44 @@ def find_layout(rows: Rows, format: str, separator: str = "\t") -> Layout:
     settled = next((i for i in range(len(rows)) if all(is_data[i : i + 3])), len(rows) - 1)
     candidates = [i for i in range(settled + 1) if _could_be_names(under[i], i == 0)]
     candidates = [i for i in candidates if not (rows[i][0].startswith("#") and any(is_data[:i]))]
-    width = max(len(_trimmed(row)) for row in rows[settled:])
+    width = max(numeric[-1] + 1, *(len(_trimmed(row)) for row in rows[settled:]))
     if not candidates:
         names = [f"column{i + 1}" for i in range(width)]
         return Layout(
             format, is_data.index(True) if any(is_data) else 0, names, separator=separator
         )
 
-    named = rows.index(rows[max(candidates, key=lambda i: (_name_count(rows[i]), i))])
+    best = max(candidates, key=lambda i: _rank_as_names(rows[i][:width], under[:i]))
+    named = rows.index(rows[best])
     start = named + 1
-    unit_row: list[str] = []
     while start < len(rows) and _describes_columns(rows[start], under[start]):
-        if not unit_row and _are_units(rows[start]):
-            unit_row = [units.clean(cell) for cell in rows[start]]
         start += 1
-    headings = [*rows[named], *[""] * (width - len(rows[named]))]
+    unit_row = next((i for i in range(named + 1, start) if _are_units(rows[i])), None)
+    notes = [
+        f"row {i + 1} ({word[:20]!r}, ...) is taken as part of the header."
+        for i in range(named + 1, start)
+        if i != unit_row and (word := next(filter(is_word, under[i]), None))
+    ]
+    headings = list(rows[named])
     headings[0] = headings[0].lstrip("#% ")  # as numpy.savetxt and MATLAB scripts write it
     if separator == " " and not headings[0] and len(headings) > width:
         del headings[0]
     return Layout(
         format,
         start,
-        headings[: len(rows[named])],
-        unit_row,
+        headings,
+        [units.clean(cell) for cell in rows[unit_row]] if unit_row else [],
         separator=separator,
         header=[row for row in rows[named:start] if any(map(is_word, row))],
-        full_width=min(numeric[-1] + 1, len(rows[named])),
+        notes=notes,
+        full_width=min(numeric[-1] + 1, len(headings)),
     )
 
 
 def _numeric_columns(rows: Rows) -> list[int]:
     """The columns that hold mostly numbers, judged from the later of the rows that have any."""
     with_numbers = [row for row in rows if any(map(is_number, row))]
-    later = with_numbers[len(with_numbers) // 2 :]
+    later = with_numbers[len(with_numbers) // 2 : -1] or with_numbers  # the last may be cut off
     return [
         index
         for index, cells in enumerate(zip_longest(*later, fillvalue=""))
@@ -82,8 +89,14 @@ def _could_be_names(cells: Sequence[str], is_first_row: bool) -> bool:
     return words > 0 and (is_first_row or words >= sum(map(is_number, cells)))
 
 
-def _name_count(row: Sequence[str]) -> int:
-    return 0 if _are_units(row) else len({cell for cell in row if cell and not is_number(cell)})
+def _rank_as_names(row: Sequence[str], above: Rows) -> tuple[int, int, int]:
+    """Gauge names count most, and then different words. Of equals, the last before the data."""
+    gauges = {cell for cell in row if GAUGE_NAME.fullmatch(units.split_heading(cell)[0])}
+    if gauges and not any(map(is_number, row)):
+        readings = sum(bool(cells) and all(map(is_number, cells)) for cells in above)
+        return len(gauges), -readings, len(above)
+    words = {cell for cell in row if cell and not is_number(cell)}
+    return 0, 0 if _are_units(row) else len(words), len(above)
 
 
 def _are_units(row: Sequence[str]) -> bool:
@@ -97,7 +110,10 @@ def _describes_columns(row: Sequence[str], under: Sequence[str]) -> bool:
         return False
     if "1" in under:  # the unit of a ratio, or a reading
         return any(map(units.is_unit, under))
-    return any(map(is_word, under)) or (set(row) <= {"", "-"} and (len(row) <= 1 or "-" in row))
+    if set(row) <= {"", "-"}:  # a blank line, or no units
+        return len(row) <= 1 or "-" in row
+    words = [cell for cell in under if is_word(cell)]
+    return 2 * len(words) > len(under) or any(map(units.is_unit, words))
 
 
 def _trimmed(row: Sequence[str]) -> Sequence[str]:

@@ -91,6 +91,8 @@ def _toa5(lines: Sequence[str]) -> Layout:
     """Four rows: the station, the names, the units, and how each value was processed."""
     header = list(csv.reader(lines[:4]))
     _, names, unit_row, _ = header
+    if not all(header):
+        raise ValueError("a row of the header is blank")
     return Layout(
         "Campbell TOA5",
         4,

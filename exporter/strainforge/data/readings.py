@@ -39,12 +39,12 @@ def _check_scale(table: Table, model: Model, x: Array) -> None:
     judged = share > ROUNDING
     too_small = (share < ONE_TOO_SMALL) & (counts >= _FEW_READINGS)
     too_small |= np.all(share[judged] < ALL_TOO_SMALL)
+    # This holds for known units too: a units row can be wrong.
     for i in np.flatnonzero(judged & (too_small | (share > TOO_LARGE))):
         name, unit = model.inputs[i], model.input_units[i]
-        if units.factor(table.unit(name), unit):
-            continue  # both units are known, so the readings are as large as they look
+        likely = "m/m" if share[i] < 1 else "um/m"
         cure = (
-            f"State the file's unit with --unit, as in --unit {'m/m' if share[i] < 1 else 'um/m'}"
+            f"State the file's true unit, as in --unit {likely}"
             if units.quantity(unit) == "strain"
             else "Rescale the readings, or state the unit with --unit both here and in training"
         )

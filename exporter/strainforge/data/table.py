@@ -3,9 +3,9 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +47,9 @@ class Column:
             return self.text
         numbers = pl.Series(self.values, nan_to_null=True).cast(pl.String).str.strip_suffix(".0")
         return (numbers if self.text is None else self.text.fill_null(numbers)).fill_null("")
+
+
+_Index = tuple[Callable[[str], str], dict[str, list[Column]]]  # a spelling rule, and its look-up
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,13 +123,18 @@ class Table:
 
     def _matches(self, name: str) -> list[Column]:
         """The columns of that name, under the strictest spelling rule that finds any."""
+        return next((index[key(name)] for key, index in self._indexes if key(name) in index), [])
+
+    @cached_property
+    def _indexes(self) -> list[_Index]:
+        indexes: list[_Index] = []
         for key in (str.strip, _folded, _squeezed):
-            matches = [
-                c for c in self.columns if key(name) in (key(c.name), key(c.heading) or None)
-            ]
-            if matches:
-                return matches
-        return []
+            index: dict[str, list[Column]] = {}
+            for column in self.columns:
+                for spelling in {key(column.name), key(column.heading or column.name)}:
+                    index.setdefault(spelling, []).append(column)
+            indexes.append((key, index))
+        return indexes
 
     def _advice(self, name: str) -> str:
         by_key = {_squeezed(column.name): column.name for column in self.columns}
@@ -175,12 +183,10 @@ class Table:
         return factor or 1.0
 
 
-@lru_cache(4096)
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
-@lru_cache(4096)
 def _squeezed(name: str) -> str:
     return re.sub(r"[\s_]|(?<=\D)-|^'-?", "", _folded(name))
 

@@ -9,7 +9,7 @@ _SPELLINGS = {
     ("strain", 1e-2): "% %strain",
     ("strain", 1e-3): "mm/m mε ‰ millistrain mstrain",
     ("strain", 1e-6): "um/m uε uϵ ue ust ustr ustrain ueps microstrain microstrains microε "
-    "uin/in ppm",
+    "uin/in ppm 10-6 x10-6 ×10-6",
     ("bridge output", 1.0): "v/v",
     ("bridge output", 1e-3): "mv/v",
     ("voltage", 1.0): "v volt volts",
@@ -63,6 +63,10 @@ def split_heading(heading: str) -> tuple[str, str]:
         unit = match[match.lastindex or 0]
         if is_unit(unit) or unit == "-" or (match[2] is not None and not unit.isdigit()):
             return match[1], clean(unit)
+    # Without brackets, only what must be microstrain: force_N and SG1_strain are names.
+    match = re.fullmatch(r"(.+?)[ _](\S+)", heading)
+    if match and factor(match[2], "um/m") == 1:
+        return match[1], match[2]
     return heading, ""
 
 

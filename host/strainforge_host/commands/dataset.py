@@ -6,8 +6,8 @@ from pathlib import Path
 
 from strainforge.data.fe.dataset import Study
 from strainforge.data.writer import check_writable, write_table
+from strainforge.files import refuse_overwriting
 from strainforge_host.cli import PASSED
-from strainforge_host.commands._table_options import refuse_to_overwrite
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     check_writable(args.output)
     study = Study(args.study)
-    refuse_to_overwrite(args.output, args.study, *study.results.paths)
+    refuse_overwriting([args.output], [args.study, *study.results.paths])
     table = study.dataset()
     write_table(args.output, table.columns())
 

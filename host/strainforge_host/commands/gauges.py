@@ -5,14 +5,10 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from strainforge.files import write_text
+from strainforge.files import refuse_overwriting, write_text
 from strainforge.training.gauges import Selection, choose_gauges
 from strainforge_host.cli import PASSED
-from strainforge_host.commands._table_options import (
-    add_table_options,
-    open_tables,
-    refuse_to_overwrite,
-)
+from strainforge_host.commands._table_options import add_table_options, open_tables
 from strainforge_host.commands._training_options import column_names
 
 _BAR_WIDTH = 24
@@ -52,8 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = [args.data, args.test] if args.test else [args.data]
-    for output in (args.html, args.json):
-        refuse_to_overwrite(output, *paths)
+    refuse_overwriting([args.html, args.json], paths)
     table, *test = open_tables(paths, args)
     selection = choose_gauges(
         table,

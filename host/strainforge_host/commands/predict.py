@@ -9,17 +9,14 @@ import numpy as np
 from strainforge.data.hampel import hampel
 from strainforge.data.readings import model_inputs
 from strainforge.data.table import Table
-from strainforge.data.writer import write_table
+from strainforge.data.writer import check_writable, write_table
 from strainforge.errors import StrainforgeError
+from strainforge.files import refuse_overwriting
 from strainforge.graph.model import Status
 from strainforge.graph.modelfile import load
 from strainforge.graph.ops import Array
 from strainforge_host.cli import PASSED
-from strainforge_host.commands._table_options import (
-    add_table_options,
-    open_table,
-    refuse_to_overwrite,
-)
+from strainforge_host.commands._table_options import add_table_options, open_table
 
 _FLAGS = {
     Status.INVALID: "have a missing or infinite input, and so no answer",
@@ -49,7 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    refuse_to_overwrite(args.output, args.model, args.data)
+    check_writable(args.output)
+    refuse_overwriting([args.output], [args.model, args.data])
     model = load(args.model)
     if args.upper and model.bound is None:
         raise StrainforgeError(
