@@ -1,7 +1,5 @@
 """Collects the tables, helpers, stage functions and calls of one generated C file."""
 
-import math
-import re
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +7,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
-from strainforge.codegen import ctext, series
+from strainforge.codegen import ctext, series, streaming
 from strainforge.codegen.signal import Signal
 
 if TYPE_CHECKING:
@@ -24,8 +22,6 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters.update(comment=ctext.comment_text, wrapped=ctext.comment_lines)
 _TEMPLATES.globals.update(literal=ctext.literal, series=series, zip=zip)
 
-_NEXT = re.compile(r"\bNEXT\b")
-_LONGEST_LOAD = 8  # VLDM fills s8 to s15, which no function has to save
 _LONGEST_UNROLLED = 8
 
 
@@ -101,31 +97,16 @@ class Program:
     def streamed(self, pointer: str, lanes: int = 1, *, caller: Any) -> str:
         """A template's call block, with each NEXT reading on through the table at `pointer`."""
         text = caller()
-        count = len(_NEXT.findall(text))
+        count = streaming.count(text)
         if lanes == 1 and self.arithmetic.block_loads and count > 1:
-            return self._in_blocks(text, pointer, count)
-        words = (
-            f"{self.use('floating/load')}({pointer} + {i * lanes} + lane)"
-            if lanes > 1
-            else f"{pointer}[{i}]"
-            for i in range(count)
-        )
-        return _NEXT.sub(lambda _: next(words), text) + f"{pointer} += {count * lanes};\n"
+            return streaming.in_blocks(text, pointer, self.use)
 
-    def _in_blocks(self, text: str, pointer: str, count: int) -> str:
-        sizes = [
-            len(part) for part in np.array_split(range(count), math.ceil(count / _LONGEST_LOAD))
-        ]
-        slots = iter((index, size) for size in sizes for index in range(size))
-        lines = [f"{self.arithmetic.ctype} w[{sizes[0]}];"]
-        for line in text.splitlines():
-            if _NEXT.search(line):
-                index, size = next(slots)
-                if index == 0:
-                    lines.append(f"{pointer} = {self.use('floating/take', size)}(w, {pointer});")
-                line = _NEXT.sub(f"w[{index}]", line)
-            lines.append(line)
-        return "\n".join(lines) + "\n"
+        def read(i: int) -> str:
+            if lanes == 1:
+                return f"{pointer}[{i}]"
+            return f"{self.use('floating/load')}({pointer} + {i * lanes} + lane)"
+
+        return f"{streaming.indexed(text, read)}{pointer} += {count * lanes};\n"
 
     def unique(self, stem: str) -> str:
         self._taken[stem] += 1
