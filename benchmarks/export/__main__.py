@@ -3,7 +3,6 @@
 import argparse
 import sys
 from fnmatch import fnmatch
-from itertools import product
 
 from joblib import Memory, Parallel, delayed
 
@@ -26,7 +25,7 @@ def _parser():
     names = ", ".join(case.name for case in cases.CASES)
     boards = [board for board in board_ids() if board != "native"]
     add("--model", nargs="+", metavar="NAME", help=f"names or patterns such as 'svr*': {names}")
-    add("--board", nargs="+", choices=boards, default=cases.BOARDS, metavar="B", help="board ids")
+    add("--board", nargs="+", choices=boards, metavar="B", help="default: those with a floor")
     add("--compiler", nargs="+", choices=COMPILERS, default=COMPILERS)
     add("--full", action="store_true", help="every model and data set, and the export times")
     add("--export-time", action="store_true", help="only time the export of large models")
@@ -48,11 +47,20 @@ def _chosen(args):
 
 def _results(args):
     cached = Memory(cases.ROOT / "build/benchmarks" if args.reuse else None, verbose=0).cache
-    runs = list(product(_chosen(args), args.board, args.compiler))
+    runs = [
+        (case, board, compiler)
+        for case in _chosen(args)
+        for board in args.board or case.floors
+        for compiler in args.compiler
+    ]
     work = (delayed(measure.run)(*run, cached) for run in runs)
     for done, result in enumerate(Parallel(args.jobs, return_as="generator")(work), 1):
-        if sys.stderr.isatty():
-            print(f"{done} of {len(runs)}", end="\r", file=sys.stderr)
+        print(
+            f"{done}/{len(runs)}",
+            *report.summary_row(report.judge(result)),
+            sep="  ",
+            file=sys.stderr,
+        )
         yield result
 
 

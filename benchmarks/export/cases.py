@@ -23,7 +23,7 @@ from strainforge.models import ANFISRegressor
 ROOT = Path(__file__).parents[2]
 PANEL = ROOT / "host/strainforge_host/panel"
 MEASURED = ROOT.parent / "shared/data"  # other people's data, which is not in the repository
-M4F, M0, A64 = BOARDS = ("nucleo_f401re", "pico", "rpi64")
+M4F, M0, A64 = "nucleo_f401re", "pico", "rpi64"
 
 # Over the best correct alternative: in mean cycles on a Cortex-M, in instructions on AArch64.
 KERNEL = {M4F: 4, M0: 50, A64: 4}
@@ -131,14 +131,15 @@ CASES = [
     Case("anfis-729", ANFISRegressor(3, max_iter=1), MANY_RULES, quick=True),
     Case("anfis-64-gauss", ANFISRegressor(2, "gaussmf", max_iter=3), FEW_RULES),
     Case("anfis-64-wing", ANFISRegressor(2, max_iter=3), FEW_RULES, wing),
-    Case("tree", DecisionTreeRegressor(max_depth=10, random_state=0), TREES),
-    Case("forest", _forest(30, 8), TREES, quick=True),
-    Case("forest-friedman", _forest(10, 10), TREES, friedman),
+    Case("tree", DecisionTreeRegressor(max_depth=9, random_state=0), TREES),
+    Case("forest", _forest(10, 6), TREES, quick=True),
+    Case("forest-large", _forest(30, 8), TREES),
+    Case("forest-friedman", _forest(8, 7), TREES, friedman),
     Case("boosting", GradientBoostingRegressor(**_BOOSTING), TREES, quick=True),
     Case("boosting-turbine", GradientBoostingRegressor(**_BOOSTING), TREES, turbine),
-    Case("linear", _svr(kernel="linear", C=0.1), FOLDED, quick=True),
-    Case("linear-friedman", _svr(kernel="linear", C=0.1), FOLDED, friedman),
-    Case("quadratic", _svr(kernel="poly", degree=2, coef0=1, C=1), FOLDED, quick=True),
-    Case("cubic", _svr(kernel="poly", degree=3, coef0=1, C=1), FOLDED),
+    Case("linear", _svr(kernel="linear", C=0.1), FOLDED, every=8, quick=True),
+    Case("linear-friedman", _svr(kernel="linear", C=0.1), FOLDED, friedman, every=8),
+    Case("quadratic", _svr(kernel="poly", degree=2, coef0=1, C=1), FOLDED, every=8, quick=True),
+    Case("cubic", _svr(kernel="poly", degree=3, coef0=1, C=1), FOLDED, every=8),
     Case("quadratic-turbine", _svr(kernel="poly", degree=2, coef0=1, C=1), FOLDED, turbine),
 ]

@@ -35,6 +35,14 @@ _EXPORTS = [
 ]
 _MEGABYTES_ALLOWED = 1000
 
+# A child inherits its parent's peak memory, so a small process stands in between.
+_STOPWATCH = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)  # the compilers included
+print(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+
 
 def measure():
     """A Markdown table, and whether every export kept to its limits."""
@@ -55,12 +63,11 @@ def measure():
 
 
 def _export(path, board):
-    command = ["-m", "strainforge_host", "export", path, "--board", board, "-o", path.parent]
+    command = [sys.executable, "-m", "strainforge_host", "export", path, "--board", board]
     environment = {**os.environ, "ZIG_GLOBAL_CACHE_DIR": str(path.with_name("zig"))}
     start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *command], env=environment, stdout=subprocess.DEVNULL
+    printed = subprocess.check_output(
+        [sys.executable, "-c", _STOPWATCH, *command, "-o", path.parent], env=environment
     )
-    _, status, usage = os.wait4(process.pid, 0)  # its usage includes the compilers that it ran
-    seconds = time.perf_counter() - start
-    return status == 0, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    status, cpu_seconds, kilobytes = map(float, printed.split())
+    return status == 0, time.perf_counter() - start, cpu_seconds, kilobytes / 1024

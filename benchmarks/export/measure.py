@@ -89,10 +89,12 @@ def _best_build(label, source, board, compiler, work):
         if "expf(" in source:  # zig has one of its own, though no tanhf
             libraries[", zig's expf"] = []
     trial = work.x[:: max(1, len(work.x) // TRIAL_ROWS)]
+    # m2cgen's straight-line double arithmetic is slow to compile, and far behind at any level.
+    levels = LEVELS[:1] if label == "m2cgen" else LEVELS
     build = partial(Probe, files, "isf", work.x.shape[1], 1, board, compiler, flags=flags)
     builds = {
         f"{label} {level}{note}": build(optimize=level, libraries=archives, strict=False)
-        for level in LEVELS
+        for level in levels
         for note, archives in libraries.items()
     }
     best = min(builds, key=lambda name: builds[name].cost(trial, "predict_unchecked").cycles.sum())

@@ -46,10 +46,10 @@ def table(heading, rows):
 def summary(verdicts):
     heading = "Model, Core, Compiler, Best alternative, Its time, Ours, Speed-up, Floor, Checks add"
     heading += ", Flash (ours / its), Verdict"
-    return table(heading.split(", "), map(_summary_row, verdicts))
+    return table(heading.split(", "), map(summary_row, verdicts))
 
 
-def _summary_row(verdict):
+def summary_row(verdict):
     result, best = verdict.result, verdict.best
     ours, floor = result.unchecked, result.case.floors.get(result.board)
     both = verdict.speed_up is not None
