@@ -86,6 +86,11 @@ def test_other_conventions_give_the_same_table(dataset, changes):
     assert_allclose(dataset(changes)[1]["ISF"], ISF)
 
 
+def test_the_user_hears_of_a_limit_that_no_column_meets(dataset):
+    outcome, _ = dataset({"S12 = 50": "S12 = 50, S13 = 50"})
+    assert "no stress 13, taken to be zero" in outcome.out
+
+
 def test_a_file_for_each_case_and_a_material_for_each_ply(dataset):
     study = """
         results = { plies = "fe_*.csv", gauges = "gauges.csv" }

@@ -24,7 +24,7 @@ class LinearError:
         self.held_rows = sum(len(held) for _, held in splits)
         self.held_squares = np.zeros(y.shape[1])
         self.products = []
-        x = x / x.std(axis=0)
+        x = _unit_size(x - x.mean(axis=0))
         for fit, held in splits:
             x_mean, y_mean = x[fit].mean(axis=0), y[fit].mean(axis=0)
             x_fit, x_held, y_held = x[fit] - x_mean, x[held] - x_mean, y[held] - y_mean
@@ -60,7 +60,7 @@ class KernelError:
 
     def __init__(self, x: Array, y: Array, splits: Sequence[Split]) -> None:
         self.linear = LinearError(x, y, splits, reconstruct=False)
-        self.x, self.y, self.splits = x / np.sqrt(np.mean(x**2, axis=0)), y, splits
+        self.x, self.y, self.splits = _unit_size(x), y, splits
         fit = splits[0][0]
         self.centres = np.random.default_rng(0).permutation(fit)[:_CENTRES]
 
@@ -85,3 +85,8 @@ class KernelError:
     def _rbf(self, x: Array) -> Array:
         size = np.sum(x**2, axis=1)
         return np.exp(2 * x @ x[self.centres].T - size[:, None] - size[self.centres])
+
+
+def _unit_size(x: Array) -> Array:
+    size = np.sqrt(np.mean(x**2, axis=0))
+    return x / np.where(size > 0, size, 1.0)

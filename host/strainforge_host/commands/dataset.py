@@ -28,6 +28,8 @@ def run(args: argparse.Namespace) -> int:
     table = study.dataset()
     write_table(args.output, table.columns())
 
+    for note in sorted(study.results.notes):
+        print(note)
     worst = table.isf.argmax()
     print(f"Wrote {len(table.isf):,} loads and {len(table.gauges.names)} gauges to {args.output}.")
     if table.isf[worst] > 0:

@@ -44,6 +44,7 @@ class CalculixResults:
         self.materials = materials
         self.path = section.path.parent / section.text("calculix")
         self.paths = [self.path]
+        self.notes: set[str] = set()
         if self.path.suffix.lower() != ".dat" or not self.path.is_file():
             raise section.error(
                 f"{self.path} is no .dat file. Add *EL PRINT with S,E to each step of the deck, "

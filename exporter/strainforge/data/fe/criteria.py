@@ -29,6 +29,9 @@ class Criterion(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def limits(self) -> Limits: ...
+
     def ratio(self, state: Array) -> Array: ...
 
     def mode(self, state: Array) -> str:

@@ -92,10 +92,7 @@ class Study:
             return [
                 self._superpose(sweep, spools)
                 if len(sweep.cases) > 1
-                else {
-                    name: _scaled(w, sweep.factors[:, 0])
-                    for name, w in alone[sweep.cases[0]].items()
-                }
+                else _scaled(alone[sweep.cases[0]], sweep.factors[:, 0])
                 for sweep in sweeps
             ]
 
@@ -130,11 +127,9 @@ class Study:
                     )
 
 
-def _scaled(signs: Worst, forces: Array) -> Worst:
-    scaled, sign = Worst(0), (forces < 0).astype(int)
-    scaled.ratio = np.abs(forces) * signs.ratio[sign]
-    scaled.mode, scaled.place = signs.mode[sign], signs.place[sign]
-    return scaled
+def _scaled(both_signs: dict[str, Worst], forces: Array) -> dict[str, Worst]:
+    sign = (forces < 0).astype(int)
+    return {name: worst.scaled(sign, np.abs(forces)) for name, worst in both_signs.items()}
 
 
 def _tabulate(

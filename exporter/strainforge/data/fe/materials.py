@@ -1,6 +1,7 @@
 """A material's limits, and the criteria that follow from them."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -27,6 +28,13 @@ class Material:
     section: Section
     criteria: dict[Kind, list[Criterion]]
     stress_unit: str  # "" if it is whatever the results are in
+
+    def limited(self, kind: Kind) -> list[str]:
+        """The components that have a finite limit."""
+        limits = self.criteria[kind][0].limits
+        return list(
+            compress(COMPONENTS, np.isfinite(np.minimum(limits.tension, limits.compression)))
+        )
 
     def check_covers(self, kind: Kind, state: Array) -> None:
         """Refuse to pass over a component that is loaded and has no limit."""

@@ -31,6 +31,7 @@ class Gauges:
 
 class Results(Protocol):
     paths: list[Path]
+    notes: set[str]  # for the user, complete once the points have been read
 
     def gauges(self) -> Gauges: ...
 

@@ -35,6 +35,7 @@ class TableResults:
         self.gauge_path = folder / section.text("gauges")
         self.ply_paths = [path for name in section.texts("plies") for path in _files(folder, name)]
         self.paths = [self.gauge_path, *self.ply_paths]
+        self.notes: set[str] = set()
         renamed = section.section("columns") if "columns" in section else None
         self.mapping = {name: renamed.text(name) for name in renamed.entries} if renamed else {}
 
@@ -90,6 +91,8 @@ class TableResults:
                 f"{table.path} states its unit of stress, so state that of the limits, "
                 'as in unit = "MPa".'
             )
+        if absent := [c for c in material.limited(kind) if c not in names]:
+            self.notes.add(f"The results have no {kind} {', '.join(absent)}, taken to be zero.")
         state = np.zeros((6, len(table)))
         for component, name in names.items():
             if table.unit(name) and not units.quantity(table.unit(name)):

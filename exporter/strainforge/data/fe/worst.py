@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from strainforge.data.fe.criteria import Criterion
 from strainforge.data.fe.results import Points
@@ -23,6 +24,13 @@ class Worst:
         self.ratio = np.zeros(loads)
         self.mode = np.full(loads, "", object)
         self.place = np.full(loads, "", object)
+
+    def scaled(self, loads: NDArray, sizes: Array) -> "Worst":
+        """The same for positive multiples of some of the loads."""
+        scaled = Worst(len(loads))
+        scaled.ratio = sizes * self.ratio[loads]
+        scaled.mode, scaled.place = self.mode[loads], self.place[loads]
+        return scaled
 
     def search(
         self, criterion: Criterion, factors: Array, unit_states: Array, places: pl.DataFrame
