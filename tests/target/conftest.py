@@ -7,14 +7,9 @@ from strainforge.target.compiler import Compiler
 from strainforge.target.probe import Probe
 
 # gcc for every core. zig takes seconds to build its helpers for each, so it gets one of each kind.
-BUILDS = [
-    *(
-        (board, "gcc")
-        for board in "microbit pico bluepill nucleo_f401re mps2_an500 mps2_an505".split()
-    ),
-    *((board, "gcc") for board in ("rpi_zero", "rpi32", "rpi64")),
-    *((board, "zig") for board in ("pico", "nucleo_f401re", "rpi32", "rpi64")),
-]
+_WITH_ZIG = ("pico", "nucleo_f401re", "rpi32", "rpi64")
+_WITH_GCC = (*_WITH_ZIG, "microbit", "bluepill", "mps2_an500", "mps2_an505", "rpi_zero")
+BUILDS = [(board, "gcc") for board in _WITH_GCC] + [(board, "zig") for board in _WITH_ZIG]
 
 
 @pytest.fixture(params=BUILDS, ids="-".join)

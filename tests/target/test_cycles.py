@@ -112,7 +112,8 @@ def test_m0plus_cycles_are_within_2_percent_of_rp2040js(kind, workload, rows, tm
     ],
 )
 def test_cycles_are_the_manuals(probe_of, rows, board, code, instructions, cycles):
-    text = f'__attribute__((naked)) void isf_predict(void) {{ __asm(".syntax unified; {code}; bx lr"); }}'
+    body = f'__asm(".syntax unified; {code}; bx lr");'
+    text = f"__attribute__((naked)) void isf_predict(void) {{ {body} }}"
     cost = probe_of(text, board).cost(rows[:2])
     return_cycles = 2 if board == "pico" else 3
     assert list(cost.instructions) == [instructions + 1] * 2

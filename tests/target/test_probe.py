@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -93,3 +95,14 @@ def test_a_missing_gcc_is_named_with_the_way_round(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(StrainforgeError, match=r"arm-none-eabi-gcc is not.*--compiler zig"):
         Compiler("pico", "gcc")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in compiler is a shell script")
+def test_an_armv7_gcc_is_refused_for_the_pi_zero(monkeypatch, tmp_path):
+    gcc = tmp_path / "arm-linux-gnueabihf-gcc"
+    gcc.write_text("#!/bin/sh\necho '#define __ARM_ARCH 7'\n")
+    gcc.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert Compiler("rpi32", "gcc").command[0] == str(gcc)
+    with pytest.raises(StrainforgeError, match="ARMv7"):
+        Compiler("rpi_zero", "gcc")

@@ -60,6 +60,11 @@ def zig_program() -> str:
     return str(Path(package.origin).with_name("zig.exe" if os.name == "nt" else "zig"))
 
 
+def _defaults_to_armv6(gcc: str) -> bool:
+    macros = subprocess.run([gcc, "-dM", "-E", "-"], input="", capture_output=True, text=True)
+    return "#define __ARM_ARCH 6" in macros.stdout
+
+
 class Compiler:
     """Builds C for a board. With `bare`, a Pi's code is built to run with no Linux under it."""
 
@@ -170,6 +175,11 @@ class Compiler:
         if program is None:
             raise StrainforgeError(
                 f"{name} is not installed. Install it, or use --compiler zig, which pip installed."
+            )
+        if core.name == "arm1176jzf-s" and not self.bare and not _defaults_to_armv6(program):
+            raise StrainforgeError(
+                f"The C library of {name} is for ARMv7, so its programs crash on {self.board.id}. "
+                "Use --compiler zig, or Raspberry Pi OS's own gcc."
             )
         return (program, *core.gcc_flags)
 

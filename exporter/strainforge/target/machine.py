@@ -11,7 +11,15 @@ from strainforge.target.elf import Program
 
 PAGE = 0x1000
 STACK_TOP, STACK_BYTES = 0x3F00_0000, 0x10_0000
+_TRANSLATED_BYTES = 128 << 20  # for translated code; by default each core reserves 1 GB
 _RETURN = 0x8000  # a called function returns here, which ends the emulation
+
+_INSTRUCTION_SETS = {
+    # Not UC_MODE_MCLASS: that makes the core a Cortex-M33, whichever model is asked for.
+    "thumb": (unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB, arm_const),
+    "arm": (unicorn.UC_ARCH_ARM, unicorn.UC_MODE_ARM, arm_const),
+    "aarch64": (unicorn.UC_ARCH_ARM64, unicorn.UC_MODE_ARM, arm64_const),
+}
 
 
 class CrashError(StrainforgeError):
@@ -89,14 +97,10 @@ def _whole_pages(size: int) -> int:
 
 
 def _power_on(core: Core) -> unicorn.Uc:
-    if core.isa == "aarch64":
-        cpu = unicorn.Uc(unicorn.UC_ARCH_ARM64, unicorn.UC_MODE_ARM)
-        cpu.ctl_set_cpu_model(getattr(arm64_const, f"UC_CPU_{core.unicorn_cpu}"))
-        return cpu
-    # Not UC_MODE_MCLASS: that makes the core a Cortex-M33, whichever model is asked for.
-    mode = unicorn.UC_MODE_THUMB if core.isa == "thumb" else unicorn.UC_MODE_ARM
-    cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, mode)
-    cpu.ctl_set_cpu_model(getattr(arm_const, f"UC_CPU_{core.unicorn_cpu}"))
+    architecture, mode, constants = _INSTRUCTION_SETS[core.isa]
+    cpu = unicorn.Uc(architecture, mode)
+    cpu.ctl_set_tcg_buffer_size(_TRANSLATED_BYTES)  # type: ignore[attr-defined]
+    cpu.ctl_set_cpu_model(getattr(constants, f"UC_CPU_{core.unicorn_cpu}"))
     if core.isa == "arm":  # switch the FPU on, as Linux would
         cpu.reg_write(arm_const.UC_ARM_REG_C1_C0_2, 0xF << 20)
         cpu.reg_write(arm_const.UC_ARM_REG_FPEXC, 1 << 30)

@@ -173,4 +173,4 @@ class Probe:
             machine.cpu.mem_write(address, array.tobytes())
         machine.call(program.address("probe_rows"), _ROWS_AT)
         for address, array in zip(buffers[1:], arrays[1:], strict=True):
-            array.flat = np.frombuffer(machine.cpu.mem_read(address, array.nbytes), array.dtype)
+            array.flat[:] = np.frombuffer(machine.cpu.mem_read(address, array.nbytes), array.dtype)
