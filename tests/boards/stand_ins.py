@@ -37,11 +37,13 @@ uint32_t model_predict(const float in[6], float out[1])
 """
 
 
-def echo_export(table_bytes=4, stack_bytes=4):
+def echo_export(table_bytes=4, stack_bytes=4, cycles=None):
     """Answers with its second input, and with a status that counts up from 100."""
     source = _SOURCE.replace("TABLE_BYTES", f"{table_bytes}u")
     files = {"model.h": _HEADER, "model.c": source.replace("STACK_BYTES", f"{stack_bytes}u")}
-    return SimpleNamespace(files=files, flash_bytes=table_bytes, stack_bytes=stack_bytes)
+    return SimpleNamespace(
+        files=files, flash_bytes=table_bytes, stack_bytes=stack_bytes, cycles=cycles
+    )
 
 
 def own_board(path, like, changes):

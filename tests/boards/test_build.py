@@ -4,6 +4,7 @@ import binascii
 import re
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -101,6 +102,11 @@ def test_a_model_that_fits_only_without_the_firmware_is_refused(export, numbers,
     assert not (tmp_path / "out").exists()
 
 
+def test_a_model_that_would_trip_the_watchdog_is_refused(tmp_path):
+    with pytest.raises(StrainforgeError, match=r"about 2\.5 s .* allows 1 s"):
+        build_firmware(None, "microbit", tmp_path, export=echo_export(cycles=40_000_000))
+
+
 def test_a_build_is_repeatable(echo_image, tmp_path):
     again = build_firmware(None, "microbit", tmp_path, export=echo_export())
     assert again.upload_file.read_bytes() == echo_image("microbit", "zig").upload_file.read_bytes()
@@ -152,3 +158,10 @@ def test_doctor_says_how_to_get_what_is_missing(cli, monkeypatch):
     assert outcome.status == 0  # the pip install alone is enough
     assert re.search(r"MISSING +qemu-system-arm .* qemu\.org", outcome.out)
     assert re.search(r"MISSING +rp2040js .* npm install", outcome.out)
+
+
+def test_the_manuals_example_board_builds(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/your-own-board.md").read_text()
+    (tmp_path / "blackpill.json").write_text(page.split("```json")[1].split("```")[0])
+    image = build_firmware(None, tmp_path / "blackpill.json", tmp_path, export=echo_export())
+    assert (image.board.clock_hz, image.upload_file.name) == (100_000_000, "firmware.bin")

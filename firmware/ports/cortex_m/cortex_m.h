@@ -1,8 +1,8 @@
 /* What every Cortex-M port shares, and what each chip's folder must supply.
  *
  * A chip's folder holds chip.c, with the chip_ functions below, and chip.h, which defines
- * CHIP_UART_IRQ and, if the core has no SysTick, CHIP_TIMER_IRQ. The BOARD_ macros come from the
- * board's manifest. All interrupts keep the same priority, so that they never nest. */
+ * CHIP_UART_IRQ and, if the core has no SysTick, CHIP_TIMER_IRQ. The build defines the BOARD_
+ * macros from the manifest. All interrupts keep the same priority, so that they never nest. */
 #ifndef STRAINFORGE_CORTEX_M_H
 #define STRAINFORGE_CORTEX_M_H
 
@@ -13,7 +13,6 @@
 #define BIT(n) (1u << (n))
 #define MHZ 1000000u
 
-#define WATCHDOG_SECONDS 2u
 #define WAKE_HZ 100u /* how often the timer ends port_wait() */
 
 /* ---- Supplied by the chip ---- */

@@ -124,7 +124,7 @@ void chip_send(uint8_t byte)
 
 void chip_start_watchdog(void)
 {
-    WDT_CRV = WATCHDOG_SECONDS * WDT_HZ;
+    WDT_CRV = BOARD_WATCHDOG_SECONDS * WDT_HZ;
     WDT_TASKS_START = 1;
 }
 

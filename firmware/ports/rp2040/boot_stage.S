@@ -1,6 +1,6 @@
 /* The RP2040's second boot stage. The ROM copies these 256 bytes from flash to RAM, checks the
  * CRC in the last four (the build fills it in), and runs them. They map the flash into memory and
- * enter the firmware. The plain 03h read is the slowest, and the one that every flash chip knows. */
+ * enter the firmware. The plain 03h read is the slowest, but every flash chip knows it. */
 
 #define SSI_BASE 0x18000000
 #define SSI_CTRLR0 0x00

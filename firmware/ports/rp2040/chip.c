@@ -169,7 +169,7 @@ void chip_start_watchdog(void)
 }
 
 /* It counts microseconds, and counts each one twice (erratum RP2040-E1). */
-void port_feed_watchdog(void) { WATCHDOG_LOAD = 2u * WATCHDOG_SECONDS * MHZ; }
+void port_feed_watchdog(void) { WATCHDOG_LOAD = 2u * BOARD_WATCHDOG_SECONDS * MHZ; }
 
 /* The boot ROM also restarts by watchdog after an upload, but it overwrites the scratch word. */
 bool chip_watchdog_fired(void)

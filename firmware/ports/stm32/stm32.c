@@ -95,7 +95,7 @@ void chip_start_watchdog(void)
     IWDG_KR = KR_START;
     IWDG_KR = KR_UNLOCK;
     IWDG_PR = PR_DIVIDE_BY_64;
-    IWDG_RLR = WATCHDOG_SECONDS * LSI_HZ / 64u;
+    IWDG_RLR = BOARD_WATCHDOG_SECONDS * LSI_HZ / 64u;
     wait_for(&IWDG_SR, ~0u, 0); /* the settings take a few LSI cycles to arrive */
     port_feed_watchdog();
 }

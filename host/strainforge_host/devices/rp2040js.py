@@ -17,7 +17,7 @@ _SCRIPT = Path(__file__).with_suffix(".cjs")
 def rp2040js_board(image: Image) -> AbstractContextManager[str]:
     """Yields a port name that pyserial opens."""
     Settings(image.board).require_emulator("rp2040js")
-    command = [find_tool("node"), _SCRIPT, image.upload_file.resolve()]
+    command = (find_tool("node"), _SCRIPT, image.upload_file.resolve())
     return serving(command, folder=_SCRIPT.parent, env=node_environment())
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 CORE_DIR = FIRMWARE_DIR / "core"
 SYSTEMD_UNIT = PORTS_DIR / "linux/strainforge.service"
+WATCHDOG_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ def build_firmware(
         from strainforge.codegen.exporting import compile_model
 
         export = compile_model(model, board, name="model", compiler=compiler)
+    if not (virtual or board.linux):
+        _check_speed(export, board)
     with tempfile.TemporaryDirectory(prefix="strainforge-") as scratch:
         build = _Build(driver, Path(scratch), export)
         if not board.linux:
@@ -131,6 +134,7 @@ def _board_defines(board: Board) -> dict[str, object]:
         "BOARD_ID": f'"{escaped_id}"',
         "BOARD_CLOCK_HZ": f"{board.clock_hz}u",
         "BOARD_BAUD": f"{BAUD}u",
+        "BOARD_WATCHDOG_SECONDS": f"{WATCHDOG_SECONDS}u",
         "BOARD_CRYSTAL_HZ": f"{settings.number('crystal_hz', 0)}u",
         "BOARD_CRYSTAL_BYPASS": settings.number("crystal_bypass", 0, below=2),
         **{
@@ -139,6 +143,15 @@ def _board_defines(board: Board) -> dict[str, object]:
             if settings.has(pin)
         },
     }
+
+
+def _check_speed(export: "Export", board: Board) -> None:
+    seconds = (export.cycles or 0) / board.clock_hz
+    if seconds > WATCHDOG_SECONDS / 2:  # the watchdog's own oscillator may run half as fast again
+        raise StrainforgeError(
+            f"A prediction would take about {seconds:.2g} s on the {board.name}, whose watchdog "
+            f"allows {WATCHDOG_SECONDS / 2:g} s. Make the model smaller, or choose a faster board."
+        )
 
 
 def _check_fit(image: Linked, board: Board, export: "Export") -> None:
