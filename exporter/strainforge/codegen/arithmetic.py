@@ -31,7 +31,8 @@ class Arithmetic(ABC):
     ctype: str
     tile: int  # outputs of a layer that are summed side by side, in registers
     lanes: int = 1  # values in a vector register
-    unroll: int = 1
+    unroll: int = 1  # units in one pass of a loop
+    loop_terms: int = 4  # products in one pass of a layer's loop, if its tile has fewer
     block_loads: bool = False  # tables are read with VLDM
     careful: bool = False  # trades speed for the last bits
 

@@ -84,8 +84,8 @@ def compile_model(
     _check_arguments(name, tolerance)
     ops, verifier = optimise(model.ops, len(model.inputs)), Verifier(model)
     verdicts: dict[str, Verdict] = {}
-    for arithmetic in ladder(board.core):
-        program = Program(name, arithmetic, board.flash_bytes)
+    for arithmetic in ladder(board.core, ops):
+        program = Program(name, arithmetic, board.flash_bytes, model.sample)
         try:
             source = source_text(model, ops, program, tolerance)
         except UnsuitableError:

@@ -27,6 +27,7 @@ class Fixed(Arithmetic):
     ctype: str = INTEGER
     weight_bits: int
     operand_bits: int
+    paired_weights: bool = False  # the core multiplies by either half of a word
     long_multiply: bool  # the core has a 64-bit product
 
     @property

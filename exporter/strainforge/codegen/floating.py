@@ -20,7 +20,7 @@ class Floating(Arithmetic):
         return "floating"
 
     def admit(self, program: Program, x: Signal) -> Signal:
-        if x.ctype == self.ctype and not self.careful:
+        if x.ctype == self.ctype and (x.sparse or not self.careful):
             return x
         # Readings far from zero would cancel against the bias, and their powers could overflow.
         unit = power_of_two_above(x.high - x.low)

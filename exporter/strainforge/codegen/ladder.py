@@ -5,32 +5,44 @@ from dataclasses import replace
 from strainforge.codegen.arithmetic import Arithmetic
 from strainforge.codegen.fixed import Fixed
 from strainforge.codegen.floating import Floating
+from strainforge.codegen.passes import Layer
+from strainforge.graph.ops import Chain
 from strainforge.target.cores import Core
 
+_FEWEST_WEIGHTS_TO_PAIR = 400  # below this, converting to integers costs more than it saves
 
-def ladder(core: Core) -> list[Arithmetic]:
+
+def ladder(core: Core, ops: Chain) -> list[Arithmetic]:
     fast = _fastest_float(core)
     careful = replace(fast, description=f"{fast.description}, centred", careful=True)
     double = Floating(description="double", ctype="double", tile=4, careful=True)
-    integers = [
-        Fixed(
-            description=f"integer, {weight_bits}-bit weights by {operand_bits}-bit values",
-            weight_bits=weight_bits,
-            operand_bits=operand_bits,
-            careful=weight_bits == 32,
-            long_multiply=not core.thumb1,
-            tile=4 if core.thumb1 else 6,
-        )
-        for weight_bits, operand_bits in ((16, 16), (16, 32), (32, 32))
-    ]
+    narrow, mixed, wide = (_integers(core, *bits) for bits in ((16, 16), (16, 32), (32, 32)))
+    if not core.fpu:
+        return [narrow, mixed, wide, careful, double]
     # 32-bit integers hold 7 bits more than a float, and are far quicker than software double.
-    return [fast, careful, integers[-1], double] if core.fpu else [*integers, careful, double]
+    rungs = [fast, careful, wide, double]
+    weights = sum(op.affine.weights.size for op in ops if isinstance(op, Layer))
+    if core.dsp and not core.neon and weights >= _FEWEST_WEIGHTS_TO_PAIR:
+        # One instruction a weight and one load for two, where float needs two and one for each.
+        rungs.insert(0, replace(mixed, paired_weights=True, tile=8, loop_terms=24))
+    return rungs
+
+
+def _integers(core: Core, weight_bits: int, operand_bits: int) -> Fixed:
+    return Fixed(
+        description=f"integer, {weight_bits}-bit weights by {operand_bits}-bit values",
+        weight_bits=weight_bits,
+        operand_bits=operand_bits,
+        careful=weight_bits == 32,
+        long_multiply=not core.thumb1,
+        tile=4 if core.thumb1 else 6,
+    )
 
 
 def _fastest_float(core: Core) -> Floating:
     if not core.fpu:
         return Floating(description="software float", tile=4)
     if core.neon or core.isa == "native":
-        registers = 32 if core.isa == "aarch64" else 16
-        return Floating(description="float, four lanes", lanes=4, tile=2 * registers)
-    return Floating(description="float", tile=20, unroll=2, block_loads=True)
+        vectors = 25 if core.isa == "aarch64" else 10  # of 32 registers, or of 16
+        return Floating(description="float, four lanes", lanes=4, tile=4 * vectors, loop_terms=16)
+    return Floating(description="float", tile=20, unroll=2, loop_terms=8, block_loads=True)

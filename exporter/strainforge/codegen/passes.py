@@ -21,6 +21,7 @@ from strainforge.graph.ops import (
     Op,
     Parallel,
 )
+from strainforge.graph.trees import TreeSum
 
 LOG2_E = float(np.log2(np.e))
 _MOST_FUSED_OUTPUTS = 2
@@ -34,14 +35,11 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
 
 @dataclass(frozen=True, eq=False)
 class Layer(Op):
-    """function(affine(x)), where x is first cut off at zero if `rectified`."""
-
     affine: Affine
-    function: str | None = None
-    rectified: bool = False
+    function: str | None = None  # a key of FUNCTIONS
 
     def __call__(self, x: Array) -> Array:
-        t = self.affine(np.maximum(x, 0) if self.rectified else x)
+        t = self.affine(x)
         return FUNCTIONS[self.function](t) if self.function else t
 
 
@@ -75,7 +73,7 @@ def spell_out(ops: Chain, width: int) -> Chain:
             case Activation("logistic"):
                 result += [Affine.scaling(LOG2_E * one), Layer(_identity(size), "logistic")]
             case Activation("relu"):
-                result += [Layer(_identity(size)), Layer(_identity(size), rectified=True)]
+                result.append(Layer(_identity(size), "relu"))
             case KernelSum("polynomial") if len(op.centres):
                 rows = Affine(op.centres, np.full(len(op.centres), op.offset))
                 readout = Affine(op.weights.T, np.zeros(op.weights.shape[1]))
@@ -95,12 +93,10 @@ def _merged(first: Op, second: Op) -> Op | None:
     match first, second:
         case Affine(), Affine():
             return first.then(second)
-        case Affine(), Layer(rectified=False) | UnitSum():
+        case Affine(), Layer() | UnitSum():
             return replace(second, affine=first.then(second.affine))
-        case Layer(function=None), Affine():
-            return replace(first, affine=first.affine.then(second))
-        case Layer(function=None), Layer(rectified=False):
-            return replace(first, affine=first.affine.then(second.affine), function=second.function)
+        case TreeSum(), Affine() if second.is_diagonal:
+            return replace(first, value=second(first.value * len(first.roots)) / len(first.roots))
         case UnitSum(), Affine():
             return replace(first, readout=first.readout.then(second))
     return None
@@ -108,12 +104,8 @@ def _merged(first: Op, second: Op) -> Op | None:
 
 def _fused(first: Op, second: Op) -> Op | None:
     match first, second:
-        case Layer(affine, "logistic", False), Affine() if len(second.bias) <= _MOST_FUSED_OUTPUTS:
-            return UnitSum(affine, "logistic", second)
-        case Layer(affine, None, False), Layer(readout, None, True) if (
-            len(readout.bias) <= _MOST_FUSED_OUTPUTS
-        ):
-            return UnitSum(affine, "relu", readout)
+        case Layer(affine, str(function)), Affine() if len(second.bias) <= _MOST_FUSED_OUTPUTS:
+            return UnitSum(affine, function, second)
     return None
 
 
@@ -134,7 +126,7 @@ def fold_affine_maps(ops: Chain, width: int) -> Chain:
 
 def fuse_single_hidden_layer(ops: Chain, width: int) -> Chain:
     """A network of one hidden layer is a sum of units, like a kernel sum."""
-    hidden = sum(isinstance(op, Layer) and not op.rectified for op in ops)
+    hidden = sum(isinstance(op, Layer) for op in ops)
     return _pairwise(_fused, ops) if hidden == 1 else ops
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from strainforge.codegen import ctext, series, streaming
 from strainforge.codegen.signal import Signal
+from strainforge.graph.ops import Array
 
 if TYPE_CHECKING:
     from strainforge.codegen.arithmetic import Arithmetic
@@ -26,8 +27,11 @@ _LONGEST_UNROLLED = 8
 
 
 class Program:
-    def __init__(self, name: str, arithmetic: "Arithmetic", flash_bytes: int) -> None:
+    def __init__(
+        self, name: str, arithmetic: "Arithmetic", flash_bytes: int, sample: Array
+    ) -> None:
         self.name, self.arithmetic, self.flash_bytes = name, arithmetic, flash_bytes
+        self.sample = sample  # typical raw inputs
         self.helpers: dict[str, str] = {}
         self.definitions: list[str] = []
         self.statements: list[str] = []
@@ -98,6 +102,8 @@ class Program:
         """A template's call block, with each NEXT reading on through the table at `pointer`."""
         text = caller()
         count = streaming.count(text)
+        if count == 0:
+            return text
         if lanes == 1 and self.arithmetic.block_loads and count > 1:
             return streaming.in_blocks(text, pointer, self.use)
 

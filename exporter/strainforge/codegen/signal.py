@@ -23,6 +23,7 @@ class Signal:
     high: Array
     gain: Array
     offset: Array
+    sparse: bool = False  # many stored values are exactly zero
 
     @classmethod
     def of(
@@ -34,7 +35,8 @@ class Signal:
         gain: Array | float = 1.0,
         offset: Array | float = 0.0,
     ) -> "Signal":
-        return cls(name, ctype, *np.array(np.broadcast_arrays(low, high, gain, offset), float))
+        low, high, gain, offset = np.array(np.broadcast_arrays(low, high, gain, offset), float)
+        return cls(name, ctype, low, high, gain, offset)
 
     def __len__(self) -> int:
         return len(self.low)

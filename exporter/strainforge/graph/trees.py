@@ -26,10 +26,11 @@ class TreeSum(Op):
     def __call__(self, x: Array) -> Array:
         total = np.zeros((len(x), self.value.shape[1]))
         for root in self.roots:
-            total += self.value[self._leaves(root, x)]
+            total += self.value[self.leaves(root, x)]
         return total
 
-    def _leaves(self, root: int, x: Array) -> Indices:
+    def leaves(self, root: int, x: Array) -> Indices:
+        """The leaf of one tree that each row reaches."""
         node = np.full(len(x), root, np.int32)
         rows = np.arange(len(x))
         while len(rows := rows[self.feature[node[rows]] != LEAF]):

@@ -90,7 +90,9 @@ def _levels(sizes: list[int], starts: np.ndarray, row: int, unroll: bool) -> lis
             "size": size,
             "start": int(start),
             "stride": row * math.prod(sizes[i + 1 :]),
-            "unrolled": unroll and math.prod(sizes[i:]) <= _MOST_UNROLLED_RULES,
+            "unrolled": unroll
+            and max(sizes[i:]) <= 2
+            and math.prod(sizes[i:]) <= _MOST_UNROLLED_RULES,
         }
         for i, (size, start) in enumerate(zip(sizes, starts, strict=True))
     ]

@@ -1,8 +1,11 @@
 """Affine maps, network layers and sums of units."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from strainforge.codegen.arithmetic import Arithmetic, Linear
+from strainforge.codegen.ctext import stored
 from strainforge.codegen.fixed import FULL_SCALE, Fixed
 from strainforge.codegen.passes import FUNCTIONS, LOG2_E, Layer, UnitSum
 from strainforge.codegen.program import Program
@@ -13,6 +16,7 @@ from strainforge.codegen.stages.units import emit_units, ranged_readout
 from strainforge.graph.ops import Activation, Affine, Array
 
 _MOST_STRAIGHT_TERMS = 40
+_PASS_COST = 2  # of fetching an input and looping, in weights
 _FEWEST_TO_SKIP_ZEROS = 6  # outputs; for fewer, finding the zeros costs more than they do
 
 
@@ -38,32 +42,35 @@ def _exponential(op: Activation, x: Signal, program: Program, slack: Array) -> S
 @emit.register
 def _layer(op: Layer, x: Signal, program: Program, slack: Array) -> Signal:
     a = program.arithmetic
-    if op.rectified:  # x comes straight from a layer, so its gain is positive and its offset zero
-        x = Signal.of(x.name, x.ctype, np.maximum(x.low, 0), np.maximum(x.high, 0), x.gain)
-    else:
-        x = a.admit(program, x)
-    linear = a.linear(op.affine, x, "binary" if op.function else "own")
+    x = a.admit(program, x)
+    linear = a.linear(op.affine, x, "binary" if op.function == "logistic" else "own")
     outputs = len(linear.bias)
     lanes = a.lanes if outputs > 2 else 1
-    tiles, tile = _tiling(outputs, a.tile, lanes)
+    paired = isinstance(a, Fixed) and a.paired_weights and outputs > 1
+    tiles, tile = _tiling(outputs, a.tile, 2 if paired else lanes)
     padding = tiles * tile - outputs
     weights = np.pad(linear.weights, ((0, padding), (0, 0))).reshape(tiles, tile, len(x))
+    weights, ctype = stored(weights.transpose(0, 2, 1), a.weight_ctype), a.weight_ctype
+    if paired:
+        weights, ctype = np.ascontiguousarray(weights, "<i2").view("<u4"), "uint32_t"
+    sparse = x.sparse and outputs >= _FEWEST_TO_SKIP_ZEROS * lanes
+    most = 1 if sparse else max(a.loop_terms * lanes // tile, 1)
     name = program.stage(
         "layer",
         x,
         a.ctype,
         tiles * tile,
-        weights=program.table(
-            "weights", a.weight_ctype, weights.transpose(0, 2, 1), "By tile, input, then output."
-        ),
+        weights=program.table("weights", ctype, weights, "By tile, then input, then output."),
         bias=program.table("bias", a.ctype, np.pad(linear.bias, (0, padding)), "For each output."),
+        W=ctype,
         tiles=tiles,
         tile=tile,
         lanes=lanes,
+        paired=paired,
+        sparse=sparse,
+        unroll=max(n for n in range(1, min(most, 8) + 1) if len(x) % n == 0),
         outputs=outputs,
         shift=linear.shift,
-        rectified=op.rectified,
-        sparse=op.rectified and outputs >= _FEWEST_TO_SKIP_ZEROS * lanes,
         activation=op.function,
         point=_binary_point(linear),
     )
@@ -109,7 +116,8 @@ def _activated(name: str, a: Arithmetic, function: str, t: Linear, power: int = 
         return Signal.of(name, a.ctype, -peak, peak, gain)
     if function == "relu":  # in floating point it is t + |t|, which needs no comparison
         twice = 1 if integer else 2
-        return Signal.of(name, a.ctype, 0 * t.low, twice * np.maximum(t.high, 0), t.step / twice)
+        high = twice * np.maximum(t.high, 0)
+        return replace(Signal.of(name, a.ctype, 0 * high, high, t.step / twice), sparse=True)
     if function == "logistic" and integer:
         peak = np.full(len(t.bias), 0.5001 * FULL_SCALE)
         return Signal.of(name, a.ctype, -peak, peak, 1 / FULL_SCALE, 0.5)
@@ -123,6 +131,7 @@ def _binary_point(linear: Linear) -> int:
     return -int(np.log2(linear.step[0]))
 
 
-def _tiling(outputs: int, widest: int, lanes: int) -> tuple[int, int]:
-    tiles = -(-outputs // widest)
-    return tiles, -(-outputs // (tiles * lanes)) * lanes
+def _tiling(outputs: int, widest: int, multiple: int) -> tuple[int, int]:
+    """The number of tiles and their width that waste least, on padding and on passes."""
+    options = [(-(-outputs // tile), tile) for tile in range(multiple, widest + 1, multiple)]
+    return min(options, key=lambda option: option[0] * (option[1] + _PASS_COST * multiple))
