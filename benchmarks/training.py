@@ -1,7 +1,8 @@
 """Measure what docs/training.md states: accuracy, overload, envelope, shrinking and speed.
 
 python benchmarks/training.py panel [FOLDER]   # train.csv, unseen.csv, overload.csv, stream.csv
-python benchmarks/training.py measured FOLDER  # holds wing/ and turbine/
+python benchmarks/training.py wing FOLDER      # train.csv, test.csv
+python benchmarks/training.py turbine FOLDER   # data_loads_means.csv
 python benchmarks/training.py large
 """
 
@@ -99,24 +100,26 @@ def envelope(model, healthy, peak):
         print(f"one gauge {name}: {np.concatenate(caught).mean():.1%} flagged, worst {worst:.1%}")
 
 
-def measured(folder, seed):
-    wing, test = (strainforge.read_table(folder / f"wing/{name}.csv") for name in ("train", "test"))
-    data = gather([wing], ["SG1"], WING_GAUGES)
+def wing(folder, seed):
+    train, test = (strainforge.read_table(folder / f"{name}.csv") for name in ("train", "test"))
+    data = gather([train], ["SG1"], WING_GAUGES)
     print("wing, SG1 from six gauges")
     against_families(data, test.numbers(WING_GAUGES), test.numbers(["SG1"]), seed)
 
-    others = [name for name in wing.names if name not in WING_GAUGES]
-    model, seconds = timed(gather([wing], others, WING_GAUGES), seed=seed)
+    others = [name for name in train.names if name not in WING_GAUGES]
+    model, seconds = timed(gather([train], others, WING_GAUGES), seed=seed)
     truth = model_targets(test, model)
     error = rmse(model.predict(model_inputs(test, model)), truth)
     r2 = 1 - error**2 / truth.var(axis=0).mean()
     print(f"wing, 20 targets: R² {r2:.3f}, {seconds:.0f} s, {model.description}")
 
-    turbine = strainforge.read_table(folder / "turbine/data_loads_means.csv")
-    every = [name for name in turbine.names if name != "TB_ForeAft"]
+
+def turbine(folder, seed):
+    table = strainforge.read_table(folder / "data_loads_means.csv")
+    every = [name for name in table.names if name != "TB_ForeAft"]
     for inputs in (every, ["uWind_80m", "ActivePower", "yawoffset"]):
-        data = gather([turbine], ["TB_ForeAft"], inputs)
-        first = np.arange(len(turbine)) < 0.75 * len(turbine)
+        data = gather([table], ["TB_ForeAft"], inputs)
+        first = np.arange(len(table)) < 0.75 * len(table)
         print(f"turbine, {len(inputs)} inputs, tested on the last quarter")
         early = replace(data, samples=Samples.of(data.samples.x[first], data.samples.y[first]))
         against_families(early, data.samples.x[~first], data.samples.y[~first], seed)
@@ -148,7 +151,7 @@ def large(folder, seed, rows=100_000):
 
 
 if __name__ == "__main__":
-    parts = {"panel": panel, "measured": measured, "large": large}
+    parts = {"panel": panel, "wing": wing, "turbine": turbine, "large": large}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

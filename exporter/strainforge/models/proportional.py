@@ -32,13 +32,16 @@ class LoadProportionalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimato
     ) -> "LoadProportionalRegressor":
         x, target = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
         weights = np.ones(len(x)) if sample_weight is None else np.asarray(sample_weight, float)
-        self.scale_ = load_scale(x)
+        if weights.shape != (len(x),) or not weights.any():
+            raise StrainforgeError(f"Give sample_weight as {len(x)} numbers that are not all zero.")
+        x, target, weights = x[weights > 0], target[weights > 0], weights[weights > 0]
+        self.scale_ = load_scale(x, weights)
         load, patterns = self._split(x)
         used = load > LIGHTEST_LOAD
         per_load = (target[used].T / load[used]).T
-        weights = (weights * load**2)[used]
+        weights = weights * load**2 / np.average(load**2, weights=weights)
         self.estimator_ = fit_weighted(
-            clone(self.estimator), patterns[used], per_load, weights / weights.mean()
+            clone(self.estimator), patterns[used], per_load, weights[used]
         )
         return self
 
@@ -63,9 +66,9 @@ def _lower_proportional(estimator: LoadProportionalRegressor) -> Chain:
     return (LoadScaling(estimator.scale_, lower(estimator.estimator_)),)
 
 
-def load_scale(x: Array) -> Array:
+def load_scale(x: Array, weights: Array | None = None) -> Array:
     """Gives every input the same root mean square, and the largest load a length of 1."""
-    size = np.sqrt(np.mean(x**2, axis=0))
+    size = np.sqrt(np.average(x**2, axis=0, weights=weights))
     if not size.any():
         raise StrainforgeError("Every input is zero in every row. Give readings taken under load.")
     size = np.where(size > 0, size, size.max())
@@ -74,7 +77,7 @@ def load_scale(x: Array) -> Array:
 
 def fit_weighted(estimator: Any, x: Array, y: Array, weights: Array) -> Any:
     """Fit with row weights. An estimator that takes none sees rows drawn in proportion to them."""
-    if np.all(weights == weights[0]):
+    if np.allclose(weights, 1):
         return estimator.fit(x, y)
     if has_fit_parameter(estimator, "sample_weight"):
         return estimator.fit(x, y, sample_weight=weights)

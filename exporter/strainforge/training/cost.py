@@ -1,6 +1,7 @@
 """A quick guess at what a model costs on a device, for ranking candidates without compiling."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from strainforge.graph.trees import TreeSum
 from strainforge.target.boards import Board
 
 FIRMWARE_BYTES = 8192
+CHECK_CYCLES = 700  # of a full envelope
 WITHOUT_FPU = 2.5  # integer code's cycles, over those of a Cortex-M4F
 DOUBT = 3  # a guess may be this many times too low
 
@@ -36,7 +38,7 @@ class Budget:
         """A guess at the share of the time or the flash that `ops` take, whichever is larger."""
         cycles, size = rough_cost(ops)
         slowdown = 1 if self.board.core.fpu else WITHOUT_FPU
-        return float(max(slowdown * cycles / self.cycles, size / self.flash_bytes))
+        return float(max(slowdown * (cycles + CHECK_CYCLES) / self.cycles, size / self.flash_bytes))
 
     def admits(self, model: Model) -> bool:
         """Whether the model fits. Only one that is near a limit is compiled to find out."""
@@ -58,13 +60,17 @@ class Budget:
 
 def rough_cost(ops: Chain) -> Array:
     """Cortex-M4F cycles and bytes of flash."""
-    return sum((np.array(_cost(op), float) for op in ops), np.zeros(2))
+    total = sum((np.array(_cost(op), float) for op in ops), np.zeros(2))
+    for layer, following in pairwise(ops):
+        if isinstance(layer, Affine) and isinstance(following, Activation):
+            total[0] += len(layer.bias) * (2 if following.function == "relu" else 30)
+    return total
 
 
 def _cost(op: Op) -> Array | tuple[float, float]:
     match op:
         case Affine() if not op.is_diagonal:  # a scaling folds into its neighbour
-            return (3 * op.weights.size + 30 * len(op.bias), 4 * op.weights.size)
+            return (3 * op.weights.size, 4 * op.weights.size)
         case KernelSum():
             numbers = op.centres.size + op.weights.size
             return (3 * numbers + 12 * len(op.centres), 4 * (numbers + len(op.centres)))
@@ -78,6 +84,4 @@ def _cost(op: Op) -> Array | tuple[float, float]:
             return rough_cost(op.body) + 8 * len(op.scale) + 30
         case Parallel():
             return sum(map(rough_cost, op.branches), np.zeros(2))
-        case Activation():
-            return (0, 100)
     return (0, 0)

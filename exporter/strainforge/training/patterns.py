@@ -19,7 +19,7 @@ FAMILIAR_SHARE = 0.99
 
 
 def calibrated_patterns(
-    validation: Validation, noise: Array
+    validation: Validation, noise: Array, noise_known: bool
 ) -> tuple[Patterns | None, NDArray[np.bool_]]:
     """The cones for all rows, and which held-out rows were inside those of their own split.
 
@@ -33,7 +33,8 @@ def calibrated_patterns(
         directions, angles = _cones(training.thinned(MAX_ROWS, rng).x * scale)
         needed.append((_angles(test.x * scale, directions) - angles).min(axis=1, initial=np.pi))
     shortfall = np.concatenate(needed)
-    margin = _margin(shortfall, held_out.groups)
+    # With no word on the gauges in service, leave them twice the room to differ from the table.
+    margin = max(_margin(shortfall, held_out.groups), LEAST_MARGIN * (1 if noise_known else 2))
     directions, angles = _cones(samples.thinned(MAX_ROWS, rng).x * scale)
     if not len(angles) or angles.max() + margin > WIDEST_ANGLE:
         return None, np.ones(len(held_out), bool)
@@ -49,8 +50,7 @@ def _margin(shortfall: Array, groups: NDArray[np.intp]) -> float:
     np.maximum.at(worst, groups, shortfall)
     lower, upper = np.quantile(worst[np.unique(groups)], [0.25, 0.75])
     usual = worst[groups] <= upper + 1.5 * (upper - lower)  # Tukey's fence
-    enough = np.quantile(shortfall[usual], FAMILIAR_SHARE, method="higher")
-    return max(float(enough), LEAST_MARGIN)
+    return float(np.quantile(shortfall[usual], FAMILIAR_SHARE, method="higher"))
 
 
 def _cones(u: Array) -> tuple[Array, Array]:

@@ -43,8 +43,10 @@ class Recipe:
     def fit(self, settings: Settings, samples: Samples, noise: Noise = 0, seed: int = 0) -> Chain:
         """Operations that map raw inputs to raw targets."""
         rng = np.random.default_rng(seed)
-        data = samples.thinned(self.max_rows, rng)
-        data = data.noisy(noise, min(self.copies, self.max_rows // len(data)), rng, self.hot_spot)
+        # Most fits take longer with each further target, and each target also tells more.
+        limit = max(int(self.max_rows / samples.y.shape[1] ** 0.5), min(self.max_rows, 1000))
+        data = samples.thinned(limit, rng)
+        data = data.noisy(noise, min(self.copies, limit // len(data)), rng, self.hot_spot)
         estimator: Any = _Standardised(self.build, settings, seed)
         if self.proportional:
             estimator = LoadProportionalRegressor(estimator)

@@ -1,6 +1,6 @@
 """From tables to a finished model: search, choice, envelope, upper bound and record."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,7 @@ from strainforge.data.reader import read_table
 from strainforge.data.table import Table
 from strainforge.errors import StrainforgeError
 from strainforge.graph.envelope import Envelope, Patterns
-from strainforge.graph.lowering.description import describe
+from strainforge.graph.lowering.description import sizes
 from strainforge.graph.model import Model
 from strainforge.graph.ops import Array
 from strainforge.target.boards import DEFAULT_BOARD, Board, load_board
@@ -84,7 +84,7 @@ def fit_model(
     budget = Budget(load_board(board), rate)
     sigma, floor = data.noise_levels(noise)
     validation = Validation(data.samples, noise=sigma, seed=seed)
-    patterns, familiar = calibrated_patterns(validation, floor)
+    patterns, familiar = calibrated_patterns(validation, floor, noise_known=bool(noise))
     contest = Contest(validation, familiar, progress)
 
     notes = list(data.notes)
@@ -99,26 +99,26 @@ def fit_model(
         bound = conformal_bound(*contest.judged(trial), coverage)
         return replace(fitted, bound=bound)
 
-    affordable = [trial for trial in tried if budget.share(trial.ops) < DOUBT]
-    if model.lower() in PAPER_RECIPES:  # the paper takes the least error, whatever it costs
-        affordable = []
-    while affordable:
-        chosen = contest.cheapest_as_good(affordable)
-        if budget.admits(fitted := finish(chosen)):
-            break
-        affordable = [t for t in affordable if budget.share(t.ops) < budget.share(chosen.ops)]
+    # The paper takes the least error, whatever it costs.
+    found = (
+        None if model.lower() in PAPER_RECIPES else _best_that_fits(contest, tried, budget, finish)
+    )
+    if found:
+        fitted, chosen, affordable = found
+    elif recipe is None:
+        raise StrainforgeError(f"No model fits {budget}. Lower --rate, or choose another --board.")
     else:
-        chosen = min(tried, key=lambda trial: trial.error)
-        fitted = finish(chosen)
+        fitted = finish(chosen := min(tried, key=lambda trial: trial.error))
         if budget.share(fitted.ops) > 1:
             notes.append(f"This model may be too large or too slow for {budget}.")
     if recipe is None:
-        notes += explain_choice(contest, tried, affordable or tried, chosen, budget)
+        notes += explain_choice(contest, tried, affordable, chosen, budget)
 
     record = {
         "model": chosen.recipe.name,
         "settings": chosen.settings,
         "proportional": form.proportional,
+        "hot_spot": form.hot_spot,
         "rows": len(data.samples),
         "left_out": data.left_out,
         "noise": sigma.tolist(),
@@ -130,6 +130,19 @@ def fit_model(
         "notes": notes,
     }
     return replace(fitted, record=record)
+
+
+def _best_that_fits(
+    contest: Contest, trials: Sequence[Trial], budget: Budget, finish: Callable[[Trial], Model]
+) -> tuple[Model, Trial, list[Trial]] | None:
+    """The model, its trial, and the trials that it was chosen from."""
+    limit: float = DOUBT
+    while affordable := [trial for trial in trials if budget.share(trial.ops) < limit]:
+        chosen = contest.cheapest_as_good(affordable)
+        if budget.admits(model := finish(chosen)):
+            return model, chosen, affordable
+        limit = budget.share(chosen.ops)
+    return None
 
 
 def _recipe(model: str, trials: int | None) -> Recipe | None:
@@ -170,7 +183,7 @@ def _assemble(
         data.samples.x,
         inputs=data.inputs,
         outputs=data.outputs,
-        description=", ".join([kind, *describe(None, ops).split(", ")[1:]]),
+        description=", ".join([kind, *sizes(ops)]),
     )
     box, room = model.envelope, NOISE_SIGMAS * noise
     return replace(

@@ -3,13 +3,10 @@
 import argparse
 from typing import TYPE_CHECKING
 
+from strainforge.files import refuse_overwriting
 from strainforge.graph.modelfile import load
 from strainforge_host.cli import FAILED, PASSED
-from strainforge_host.commands._table_options import (
-    add_table_options,
-    open_table,
-    refuse_to_overwrite,
-)
+from strainforge_host.commands._table_options import add_table_options, open_table
 from strainforge_host.commands._training_options import add_holdout_options, progress_bar
 
 if TYPE_CHECKING:
@@ -38,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from strainforge.training.shrink import shrink
 
-    refuse_to_overwrite(args.output, args.model, args.data)
+    refuse_overwriting([args.output], [args.model, args.data])
     model, table = load(args.model), open_table(args.data, args)
     with progress_bar() as bar:
         result = shrink(

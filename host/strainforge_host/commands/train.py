@@ -2,15 +2,11 @@
 
 import argparse
 
-from strainforge.files import replacing
+from strainforge.files import refuse_overwriting, replacing
 from strainforge.graph.model import Model
 from strainforge_host.cli import PASSED
 from strainforge_host.commands._board_options import add_board
-from strainforge_host.commands._table_options import (
-    add_table_options,
-    open_tables,
-    refuse_to_overwrite,
-)
+from strainforge_host.commands._table_options import add_table_options, open_tables
 from strainforge_host.commands._training_options import add_training_options, progress_bar
 
 
@@ -71,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     from strainforge.training.tables import gather
     from strainforge.training.train import fit_model
 
-    refuse_to_overwrite(args.output, *args.data)
+    refuse_overwriting([args.output], args.data)
     data = gather(open_tables(args.data, args), args.target, args.inputs, args.group, args.weights)
     # Entered first, so that a place that cannot be written is refused before the search.
     with replacing(args.output) as draft, workers(args.jobs, args.scheduler), progress_bar() as bar:

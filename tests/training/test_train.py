@@ -1,0 +1,137 @@
+"""The train command, on good tables and on awkward ones."""
+
+import numpy as np
+import pytest
+
+import strainforge
+
+
+@pytest.fixture
+def train(cli, tmp_path):
+    """Runs the command, and gives its outcome and the model that it wrote, if any."""
+
+    def run(*arguments):
+        path = tmp_path / "model.sfm"
+        defaults = ["--target", "ISF", "--model", "linear", "--jobs", 1, "-o", path]
+        outcome = cli("train", *defaults, *arguments)
+        return outcome, strainforge.load(path) if path.exists() else None
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["svm", "ann", "anfis"])
+def test_the_first_papers_families_follow_the_stream(trained, readings, name):
+    x, y, _ = readings("stream")
+    answers, status = trained(name).evaluate(x)
+    assert np.sqrt(np.mean((answers[:, 0] - y) ** 2)) < 0.01
+    assert not status.any()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "rbf",
+        "svm",
+        "svm --proportional",
+        "gpr --trials 2",
+        "tree",
+        "forest --trials 1 --seed 4",
+        "bagging --trials 1 --seed 4",
+        "boosting --trials 1 --seed 4",
+    ],
+)
+def test_every_family_learns_two_targets_of_very_different_size(train, write_table, options):
+    x = np.random.default_rng(0).uniform(0, 1e-4, (400, 2))
+    y = np.column_stack([1e4 * np.hypot(*x.T), x[:, 0] - x[:, 1]])
+    table = write_table(SG1=x[:300, 0], SG2=x[:300, 1], ISF=y[:300, 0], SG3=y[:300, 1])
+    outcome, model = train(table, "--target", "ISF,SG3", "--model", *options.split())
+    assert outcome.status == 0
+    assert (model.inputs, model.outputs) == (("SG1", "SG2"), ("ISF", "SG3"))
+    assert np.all(np.std(model.predict(x[300:]) - y[300:], axis=0) < 0.3 * y.std(axis=0))
+
+
+def test_the_held_out_score_sees_what_shuffled_rows_would_hide(train, write_table):
+    rng = np.random.default_rng(0)
+    specimen = np.tile(np.arange(12), 20)  # interleaved, so blocks would leak
+    strain, isf = rng.normal(size=(2, 12))[:, specimen]
+    table = write_table(SG1=strain, ISF=isf, specimen=[f"beam {n}" for n in specimen])
+    scores = [
+        train(table, "--model", "tree", "--noise", 0, *grouping)[1].record["held_out"]["r2"][0]
+        for grouping in ([], ["--group", "specimen"])
+    ]
+    assert scores[0] > 0.9
+    assert scores[1] < 0.3
+
+
+def test_weights_set_each_tables_say_and_units_are_converted(train, write_table):
+    strain = np.tile(np.linspace(0, 100, 20), 25)
+    simulated = write_table("sim.csv", ["um/m", "-"], SG1=strain, ISF=strain / 100)
+    measured = write_table("rig.csv", ["m/m", "-"], SG1=strain / 1e6, ISF=strain / 100 + 0.1)
+    _, model = train(simulated, measured, "--weights", "1,3", "--noise", 0)
+    assert model.input_units == ("um/m",)
+    assert model.predict([50]) == pytest.approx(0.575, abs=1e-3)
+
+
+def test_tables_of_unknown_units_a_million_apart_are_refused(train, write_table, plane):
+    strain = write_table("strain.csv", **{**plane, "SG1": plane["SG1"] / 1e6})
+    outcome, _ = train(write_table(**plane), strain)
+    assert outcome.status == 2
+    assert "microstrain" in outcome.err
+
+
+def test_rows_with_a_gap_are_left_out_and_counted(train, write_table, plane):
+    plane["SG2"][[4, 9]], plane["ISF"][20] = np.nan, np.nan
+    outcome, model = train(write_table(**plane))
+    assert "Left out 3 rows" in outcome.out
+    assert "row 6, column 'SG2'" in outcome.out
+    assert model.record["rows"] == 117
+    assert model.predict([50, 10]) == pytest.approx(0.23, abs=1e-3)
+
+
+def test_a_constant_input_is_dropped_with_a_word(train, write_table, plane):
+    outcome, model = train(write_table(**plane, SG3=[7.0] * 120))
+    assert "SG3 is constant" in outcome.out
+    assert model.inputs == ("SG1", "SG2")
+
+
+def test_ten_rows_are_enough(train, write_table, plane):
+    _, model = train(write_table(**{k: v[:10] for k, v in plane.items()}), "--model", "auto")
+    assert model.predict([10, 10]) == pytest.approx(0.19, abs=0.005)
+    assert model.bound.coverage <= 10 / 11
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"ISF": [0.5] * 120}, "", "'ISF' has the same value in every row"),
+        ({"SG1": [0] * 120, "SG2": [1] * 120}, "", "'SG1' has the same value"),
+        ({"SG2": [np.nan] * 115 + [1, 2, 3, 4, 5]}, "", "5 complete rows of 120. Most gaps"),
+        ({"SG2": [1, 2, "oops"] * 40}, "", "row 4, column 'SG2'"),
+        ({}, "--target IFS", "no column 'IFS'"),
+        ({}, "--target SG1,SG2", "--inputs"),
+        ({}, "--inputs SG1,isf", "'ISF' is named twice"),
+        ({}, "--model svn", "no model 'svn'"),
+        ({}, "--noise -1", "--noise is -1"),
+        ({}, "--noise nan", "--noise is nan"),
+        ({}, "--noise 2000", "table's own unit"),
+        ({}, "--weights 1,2", "one positive number for each table"),
+        ({}, "--coverage 99", "--coverage is 99"),
+        ({}, "--seed -1", "--seed is -1"),
+        ({}, "--rate 0", "--rate is 0"),
+        ({}, "--jobs 0", "--jobs is 0"),
+        ({}, "--trials 5", "Bayesian"),
+        ({}, "--board uno", "no board 'uno'"),
+        ({"rig": ["A"] * 120}, "--group rig", "one group"),
+    ],
+)
+def test_bad_input_gets_one_message(train, write_table, plane, tmp_path, change, options, message):
+    outcome, _ = train(table := write_table(**{**plane, **change}), *options.split())
+    assert outcome.status == 2
+    assert message in outcome.err
+    assert list(tmp_path.iterdir()) == [table]
+
+
+def test_the_table_is_never_overwritten(train, write_table, plane):
+    before = (table := write_table(**plane)).read_bytes()
+    assert train(table, "-o", table)[0].status == 2
+    assert table.read_bytes() == before
