@@ -120,7 +120,7 @@ class Fixed(Arithmetic):
         live = step_for_weights > 0
         if self.weight_bits == 32 or not live.any():
             return 0
-        lacking = max(np.log2(np.median(step_for_sum[live] / step_for_weights[live])), 0)
+        lacking = max(np.log2(np.max(step_for_sum[live] / step_for_weights[live])), 0)
         return int(np.ceil(min(lacking, 12)) if self.operand_bits == 32 else min(lacking / 2, 2))
 
     def term(self, program: Program, weight: str, operand: str) -> str:

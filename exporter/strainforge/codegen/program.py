@@ -45,7 +45,8 @@ class Program:
 
     def use(self, helper: str, variant: object = "") -> str:
         """Define a helper such as "fixed/decay" once, after the helpers it uses. Gives its name."""
-        function = f"{self.name}_{helper.split('/')[1]}{variant}"
+        family, stem = helper.split("/")
+        function = f"{self.name}_{'int_' if family == 'fixed' else ''}{stem}{variant}"
         if function not in self.helpers:
             text = self.render(f"{helper}.c", function=function, variant=variant)
             self.helpers[function] = ctext.indented(text)

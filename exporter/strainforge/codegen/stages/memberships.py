@@ -58,6 +58,14 @@ _FORMULAS: dict[str, Callable[..., tuple[str, Line, Line]]] = {
 }
 
 
+def _stored(line: Line, gain: float, offset: float, ctype: str) -> Line:
+    """The line over stored values. Its start rounds so that its sign changes where it should."""
+    if not line[1]:
+        return line
+    start, slope = (line[0] - offset) / gain, line[1] * gain
+    return _float_beside(start, -1 if slope > 0 else 1) if ctype == "float" else start, slope
+
+
 def emit_degrees(op: FuzzyRules, x: Signal, program: Program, normalised: bool) -> str:
     """An array of every membership's degree, input by input. `x` must be invertible."""
     real = program.arithmetic.real
@@ -66,13 +74,7 @@ def emit_degrees(op: FuzzyRules, x: Signal, program: Program, normalised: bool) 
         for membership in memberships:
             formula, *lines = _FORMULAS[membership.shape](*membership.parameters)
             formulas.append((formula, membership.negated))
-            rows.append(
-                [
-                    value
-                    for start, slope in lines
-                    for value in (((start - offset) / gain, slope * gain) if slope else (start, 0))
-                ]
-            )
+            rows.append([value for line in lines for value in _stored(line, gain, offset, real)])
     kinds = sorted(set(formulas))
     sizes = [len(memberships) for memberships in op.memberships]
     context: dict[str, Any] = {"kinds": kinds, "normalised": normalised, "sizes": sizes}

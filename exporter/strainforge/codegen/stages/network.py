@@ -109,16 +109,14 @@ def _unit_sum(op: UnitSum, x: Signal, program: Program, slack: Array) -> Signal:
 
 def _activated(name: str, a: Arithmetic, function: str, t: Linear, power: int = 1) -> Signal:
     """What the C form of `function` gives for the outputs of a linear map."""
-    integer = isinstance(a, Fixed)
     if function == "power":
         peak = a.product_unit * (np.maximum(-t.low, t.high) / a.product_unit) ** power
         gain = (t.step * a.product_unit) ** power / a.product_unit
         return Signal.of(name, a.ctype, -peak, peak, gain)
-    if function == "relu":  # in floating point it is t + |t|, which needs no comparison
-        twice = 1 if integer else 2
-        high = twice * np.maximum(t.high, 0)
-        return replace(Signal.of(name, a.ctype, 0 * high, high, t.step / twice), sparse=True)
-    if function == "logistic" and integer:
+    if function == "relu":
+        high = np.maximum(t.high, 0)
+        return replace(Signal.of(name, a.ctype, 0 * high, high, t.step), sparse=True)
+    if function == "logistic" and isinstance(a, Fixed):
         peak = np.full(len(t.bias), 0.5001 * FULL_SCALE)
         return Signal.of(name, a.ctype, -peak, peak, 1 / FULL_SCALE, 0.5)
     return Signal.of(

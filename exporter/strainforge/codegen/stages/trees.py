@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from strainforge.codegen.ctext import UnsuitableError, literal
+from strainforge.codegen.ctext import UnsuitableError, stored
 from strainforge.codegen.program import Program
 from strainforge.codegen.signal import INTEGER, Signal
 from strainforge.codegen.stages.chain import emit
@@ -33,8 +33,8 @@ def _tree_sum(op: TreeSum, x: Signal, program: Program, slack: Array) -> Signal:
     size = len(forest.splits) * (_SPLIT_BYTES + _LEAF_BYTES * outputs)
     small = len(forest.splits) <= _MOST_BRANCHES and len(forest.levels) <= _DEEPEST_BRANCHES
     as_branches = raw and small and size <= program.flash_bytes / 2
-    if as_branches and len(op.roots) == 1:  # nothing to add up, so the leaves are the answers
-        name = _branches(forest, op.value, "float", x, program)
+    if as_branches and len(op.roots) == 1:  # nothing to add up, so a leaf is its answer's bits
+        name = _branches(forest, stored(op.value, "float").view(np.int32), "float", x, program)
         values = op.value[forest.leaves]
         return Signal.of(name, "float", values.min(axis=0), values.max(axis=0))
     leaves = forest.integer_leaves(slack)
@@ -48,7 +48,8 @@ def _tree_sum(op: TreeSum, x: Signal, program: Program, slack: Array) -> Signal:
 def _branches(forest: Forest, leaves: Array, ctype: str, x: Signal, program: Program) -> str:
     op, visits = forest.op, forest.visits(program.sample)
     used, searches, ranks = np.unique(op.feature[forest.splits]).tolist(), {}, {}
-    for i in used:
+    held = used if len(op.roots) > 1 else []  # one tree reads few inputs, so it fetches as it goes
+    for i in held:
         nodes = forest.splits[op.feature[forest.splits] == i]
         limits, rank = np.unique(keys(op.threshold[nodes]), return_inverse=True)
         halves = list(_halves(len(limits) + 1))
@@ -57,15 +58,17 @@ def _branches(forest: Forest, leaves: Array, ctype: str, x: Signal, program: Pro
             meaning = f"The thresholds on input {i}, as keys in rising order."
             searches[i] = program.table("thresholds", INTEGER, limits, meaning), halves
 
+    names = {i: f"x{i}" if held else f"(int32_t){program.use('common/bits')}(x[{i}])" for i in used}
+
     def lines(node: int) -> Iterator[str]:
         if op.feature[node] == LEAF:
-            assign = "+=" if ctype == INTEGER else "="
-            for k in np.flatnonzero(leaves[node]):
-                yield f"sum{k} {assign} {literal(leaves[node, k], ctype)};"
+            yield from (f"sum{k} += {int(leaf)};" for k, leaf in enumerate(leaves[node]) if leaf)
             return
         # The likelier side comes first, where it needs no jump.
         first, second = sorted([op.left[node], op.right[node]], key=lambda child: -visits[child])
-        test = _test(op.feature[node], op.threshold[node], ranks.get(node), first == op.left[node])
+        test = _test(
+            names[op.feature[node]], op.threshold[node], ranks.get(node), first == op.left[node]
+        )
         yield f"if ({program.use('common/likely').upper()}({test})) {{"
         yield from lines(first)
         yield "} else {"
@@ -73,16 +76,16 @@ def _branches(forest: Forest, leaves: Array, ctype: str, x: Signal, program: Pro
         yield "}"
 
     trees = ["\n".join(lines(root)) for root in op.roots if op.feature[root] != LEAF]
-    context = {"trees": trees, "used": used, "searches": searches, "outputs": leaves.shape[1]}
+    context = {"trees": trees, "used": held, "searches": searches, "outputs": leaves.shape[1]}
     return program.stage("branches", x, ctype, leaves.shape[1], sum_type=ctype, **context)
 
 
-def _test(feature: int, threshold: float, rank: int | None, at_most: bool) -> str:
+def _test(x: str, threshold: float, rank: int | None, at_most: bool) -> str:
     """C for `x <= threshold`, or for its opposite, on the input's rank or on its bits."""
     bits = int(np.float32(threshold + 0.0).view(np.uint32))
     if threshold < 0 and rank is None:  # the further below zero, the larger the unsigned bits
-        return f"(uint32_t)x{feature} {'>=' if at_most else '<'} 0x{bits:08X}u"
-    return f"x{feature} {'<=' if at_most else '>'} {f'0x{bits:08X}' if rank is None else rank}"
+        return f"(uint32_t){x} {'>=' if at_most else '<'} 0x{bits:08X}u"
+    return f"{x} {'<=' if at_most else '>'} {f'0x{bits:08X}' if rank is None else rank}"
 
 
 def _halves(size: int) -> Iterator[int]:

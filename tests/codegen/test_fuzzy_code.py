@@ -1,0 +1,78 @@
+"""Fuzzy rules in C. tests/estimators/test_fis.py checks their reference against fuzzylite."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from strainforge import Model
+from strainforge.codegen.exporting import compile_model
+from strainforge.graph.fuzzy import ANY, SHAPES, FuzzyRules, Membership
+
+PARAMETERS = {
+    "trimf": [-3, 0.3, 3],
+    "trapmf": [-3, -0.2, 0.4, 3],
+    "pimf": [-3, -0.5, 0.1, 2.5],
+    "gbellmf": [0.6, 1.7, 0.2],
+    "gaussmf": [0.5, -0.3],
+    "gauss2mf": [0.4, -0.2, 0.7, 0.3],
+    "dsigmf": [5, -0.4, 3, 0.5],
+    "psigmf": [4, -0.5, -3, 0.6],
+    "sigmf": [-4, 0.1],
+    "smf": [-0.5, 0.8],
+    "zmf": [-0.7, 0.6],
+}
+EVERY_SHAPE = tuple(Membership(shape, PARAMETERS[shape]) for shape in SHAPES)
+X = np.random.default_rng(0).uniform(-1, 1, (600, 2)).astype(np.float32).astype(float)
+
+
+def model_of(memberships, antecedents, connectives=("prod",), **settings):
+    rng, count, edge = np.random.default_rng(0), len(antecedents), np.full(2, np.inf)
+    connectives = (connectives * count)[:count]
+    consequents = rng.normal(size=(count, 3))
+    rules = FuzzyRules(
+        memberships, antecedents, connectives, np.ones(count), consequents, -edge, edge
+    )
+    return Model.from_ops([replace(rules, **settings)], X)
+
+
+@pytest.fixture
+def check(on_core, sanitized):
+    def run(model, board, rows=X):
+        export, (expected, expected_status) = compile_model(model, board), model.evaluate(rows)
+        for answers, status in (on_core(export, model, board, rows), sanitized(export, rows)):
+            np.testing.assert_array_equal(status, expected_status)
+            limit = export.tolerance * model.output_range[0]
+            np.testing.assert_allclose(answers, expected, rtol=0, atol=limit)
+        return export
+
+    return run
+
+
+@pytest.mark.parametrize(("board", "form"), [("nucleo_f401re", "float"), ("pico", "integer")])
+def test_a_grid_of_every_shape_in_any_order(board, form, check):
+    grid = np.random.default_rng(0).permutation(list(np.ndindex(len(SHAPES), 2)))
+    pair = (EVERY_SHAPE[0], replace(EVERY_SHAPE[0], negated=True))
+    assert check(model_of((EVERY_SHAPE, pair), grid), board).form.startswith(form)
+
+
+@pytest.mark.parametrize(("board", "normalised"), [("nucleo_f401re", True), ("pico", False)])
+def test_a_list_of_rules_with_every_connective(board, normalised, check):
+    antecedents = [[i, (3 * i + 1) % len(SHAPES) if i % 3 else ANY] for i in range(len(SHAPES))]
+    connectives, weights = ("min", "prod", "probor", "max"), np.linspace(0.1, 1, len(SHAPES))
+    memberships = (EVERY_SHAPE, EVERY_SHAPE)
+    check(
+        model_of(memberships, antecedents, connectives, weights=weights, normalised=normalised),
+        board,
+    )
+
+
+@pytest.mark.parametrize("board", ["nucleo_f401re", "pico"])
+def test_vertical_edges_and_gaps_fall_where_python_puts_them(board, check):
+    steps = (Membership("trapmf", [-2, -2, -0.3, -0.3]), Membership("trimf", [0, 0, 0.7]))
+    model = model_of((steps, EVERY_SHAPE[:1]), [[0, 0], [1, 0]])
+    edges = np.float32([-0.3, 0.7])[:, None]
+    beside = np.append(edges + np.spacing(edges) * np.float32([-1, 0, 1]), [-1e-20, 0])
+    rows = np.vstack([np.column_stack([beside, 0 * beside]), X])
+    assert 0.2 < np.mean(model.status(rows) == 2) < 0.4
+    check(model, board, rows)
