@@ -15,6 +15,7 @@ with np.errstate():  # importing it makes NumPy raise on every underflow
     import emlearn
 
 INCLUDE = emlearn.includedir
+_M2CGEN_VECTORS = 300  # past this its one unrolled function takes minutes to compile
 
 
 def sources(estimator):
@@ -43,6 +44,8 @@ def _emlearn(core, n_inputs):
 
 
 def _m2cgen(core, n_inputs):
+    if len(getattr(core, "support_", ())) > _M2CGEN_VECTORS:
+        return None
     sys.setrecursionlimit(20_000)  # it recurses once for each support vector
     try:
         return m2cgen.export_to_c(core), "double", "score(x)"
