@@ -18,10 +18,8 @@ class UnsuitableError(Exception):
 def stored(values: ArrayLike, ctype: str) -> np.ndarray:
     """`values` rounded to the C type. Nothing may wrap or overflow."""
     dtype = _DTYPES.get(ctype) or np.dtype(ctype.removesuffix("_t")).type
-    if ctype in _DTYPES:
-        exact, limits = np.asarray(values, float), np.finfo(dtype)
-    else:
-        exact, limits = np.rint(values), np.iinfo(dtype)
+    exact = np.asarray(values, float) if ctype in _DTYPES else np.rint(values)
+    limits = np.finfo(dtype) if ctype in _DTYPES else np.iinfo(dtype)
     if not np.all((exact >= limits.min) & (exact <= limits.max)):
         raise UnsuitableError(f"a constant does not fit {ctype}")
     return exact.astype(dtype)

@@ -21,7 +21,7 @@ from strainforge.target.probe import Probe
 TOLERANCE_WITH_FPU, TOLERANCE_WITHOUT_FPU = 1e-4, 1e-3
 # Verification samples the envelope, so a form must pass with room for the inputs it did not try.
 _PASS_MARK = 0.6
-_TIMED_ROWS = 8
+_TIMED_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -146,11 +146,9 @@ def _check_fit(probe: Probe, board: Board, form: str) -> None:
 
 
 def _cycles(probe: Probe, model: Model) -> int | None:
-    first = probe.cost(model.sample[:1])
-    if first.cycles is None or first.instructions[0] > 200_000:
-        return None if first.cycles is None else int(first.cycles[0])
     rows = model.sample[np.linspace(0, len(model.sample) - 1, _TIMED_ROWS).astype(int)]
-    return int(np.max(probe.cost(rows).cycles))
+    cycles = probe.cost(rows).cycles
+    return None if cycles is None else int(cycles.max())
 
 
 def _refusal(verdicts: list[Verdict], tolerance: float) -> StrainforgeError:

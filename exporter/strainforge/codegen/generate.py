@@ -18,7 +18,7 @@ _PATTERN_UNROLL = 4
 
 
 def source_text(model: Model, ops: Chain, program: Program, tolerance: float) -> str:
-    """`ops` is the model's optimised chain. Raises UnsuitableError if the arithmetic cannot do it."""
+    """`ops` is the model's optimised chain. May raise UnsuitableError."""
     low, high = model.envelope.limits()
     slack = _DELIBERATE_SHARE * tolerance * model.output_range
     with np.errstate(all="ignore"):  # a range that overflows is refused where it is stored

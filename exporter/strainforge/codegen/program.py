@@ -69,14 +69,14 @@ class Program:
         return name
 
     def stage(
-        self, template: str, x: Signal, ctype: str, size: int, also: str = "", **context: Any
+        self, template: str, x: Signal, ctype: str, size: int, *also: str, **context: Any
     ) -> str:
         """Define a function from `x` (and `also`) to a new array, call it, and name that array."""
         result = self.variable(template, ctype, size)
         function = f"{self.name}_run_{result}"
         text = self.render(f"stages/{template}.c", function=function, x=x, **context)
         self.definitions.append(f"/* From stages/{template}.c.j2. */\n{ctext.indented(text)}")
-        self.statements.append(f"{function}({', '.join(filter(None, [x.name, also, result]))});")
+        self.statements.append(f"{function}({', '.join([x.name, *also, result])});")
         return result
 
     def each(self, size: int, statement: str, **columns: tuple[str, ArrayLike]) -> None:

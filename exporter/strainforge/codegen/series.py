@@ -11,7 +11,7 @@ from strainforge.graph.ops import Array
 def _interpolated(function: Callable[[Array], Array], degree: int) -> Array:
     """Over [-1/2, 1/2], at Chebyshev's points, which comes close to the least worst error."""
     series = Chebyshev.interpolate(function, degree, domain=[-0.5, 0.5])
-    return series.convert(kind=Polynomial).coef[::-1]
+    return np.asarray(series.convert(kind=Polynomial).coef[::-1], float)
 
 
 # 2^-f around zero. In double it is Taylor's, since interpolation would round in the last bits.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from strainforge.graph.ops import Affine, Array
 
@@ -30,13 +31,13 @@ class Signal:
         cls,
         name: str,
         ctype: str,
-        low: Array,
-        high: Array,
-        gain: Array | float = 1.0,
-        offset: Array | float = 0.0,
+        low: ArrayLike,
+        high: ArrayLike,
+        gain: ArrayLike = 1.0,
+        offset: ArrayLike = 0.0,
     ) -> "Signal":
-        low, high, gain, offset = np.array(np.broadcast_arrays(low, high, gain, offset), float)
-        return cls(name, ctype, low, high, gain, offset)
+        columns = np.array(np.broadcast_arrays(low, high, gain, offset), float)
+        return cls(name, ctype, columns[0], columns[1], columns[2], columns[3])
 
     def __len__(self) -> int:
         return len(self.low)

@@ -26,7 +26,8 @@ def in_blocks(text: str, pointer: str, use: Callable[..., str]) -> str:
     """An FPU result comes a cycle late, so each sum waits until the next product has started."""
     left = count(text)
     blocks = math.ceil(left / _LONGEST_BLOCK)
-    lines, waiting = [f"float w[{math.ceil(left / blocks)}];"], []
+    lines = [f"float w[{math.ceil(left / blocks)}];"]
+    waiting: list[str] = []
     slot = size = 0
     for line in text.splitlines():
         reads, term = _NEXT.search(line), _TERM.search(line)

@@ -26,16 +26,16 @@ class Verifier:
         self._model = model
         rng = np.random.default_rng(0)
         self._x = _as_float32(np.vstack([_faulty(model), rng.permutation(_inputs(model, rng))]))
-        self._expected = model.evaluate(self._x)
+        self._y, self._status = model.evaluate(self._x)
 
     def check(self, probe: Probe, limit: float) -> Verdict:
         """The worst error found. Stops early once that is above `limit`."""
         x = self._x[:_FIRST_LOOK]
-        errors = self._errors(probe, x, *(part[:_FIRST_LOOK] for part in self._expected))
+        errors = self._errors(probe, x, self._y[:_FIRST_LOOK], self._status[:_FIRST_LOOK])
         if errors.max() <= limit:
             each = probe.cost(self._model.sample[:1]).instructions[0]
             rest = slice(_FIRST_LOOK, _FIRST_LOOK + int(_INSTRUCTION_BUDGET / each))
-            more = self._errors(probe, self._x[rest], *(part[rest] for part in self._expected))
+            more = self._errors(probe, self._x[rest], self._y[rest], self._status[rest])
             x, errors = self._x[: rest.stop], np.concatenate([errors, more])
         rng = np.random.default_rng(1)
         for reach in _SEARCH_ROUNDS:

@@ -115,7 +115,9 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         case {"json": content}:
             return content
         case {"type": name, **parts}:
-            return _STORED[name](**{key: _decode(part, archive) for key, part in parts.items()})
+            return _STORED[name](
+                **{str(key): _decode(part, archive) for key, part in parts.items()}
+            )
         case list():
             return tuple(_decode(item, archive) for item in value)
     return value

@@ -20,7 +20,9 @@ class Frozen:
     def __post_init__(self) -> None:
         for field in fields(self):
             if field.type in _FIELD_TYPES:
-                array = np.array(getattr(self, field.name), _FIELD_TYPES[field.type], order="C")
+                array: NDArray[Any] = np.array(
+                    getattr(self, field.name), _FIELD_TYPES[field.type], order="C"
+                )
                 array.flags.writeable = False
                 object.__setattr__(self, field.name, array)
 

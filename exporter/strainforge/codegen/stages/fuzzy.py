@@ -43,7 +43,7 @@ def _fuzzy_rules(op: FuzzyRules, x: Signal, program: Program, slack: Array) -> S
             x,
             a.ctype,
             1,
-            also=degrees,
+            degrees,
             table=program.table("rules", a.ctype, rows, "For each rule: its constant, its slopes."),
             levels=_levels(sizes, starts, rows.shape[1], a.unroll > 1),
             shift=linear.shift,
@@ -57,7 +57,7 @@ def _fuzzy_rules(op: FuzzyRules, x: Signal, program: Program, slack: Array) -> S
             x,
             a.ctype,
             1,
-            also=degrees,
+            degrees,
             table=program.table("rules", a.ctype, rows, "Each rule's weight, constant and slopes."),
             antecedents=program.table(
                 "antecedents", "uint16_t", antecedents, f"Each rule's degrees; {unused} is none."

@@ -42,7 +42,8 @@ def _stretch(op: KernelSum) -> float:
 def _kernel_sum(op: KernelSum, x: Signal, program: Program, slack: Array) -> Signal:
     """t comes in one of three forms, each quicker but less exact than the one before it.
 
-    distance: |x - c|²;  expanded: |x|² - 2xc + |c|²;  factored: the same with 2^-|c|² in the weight.
+    "distance" is |x - c|², "expanded" is |x|² - 2xc + |c|², and "factored" is that with 2^-|c|²
+    moved into the weight.
     """
     a = program.arithmetic
     if isinstance(a, Fixed):
@@ -136,9 +137,9 @@ def _radial_table(program: Program, a: Fixed, op: KernelSum, step: float) -> dic
     def kernel(t: Array) -> Array:
         return RADIAL_KERNELS[op.kernel](t * step / _stretch(op), op.power)
 
-    at_octaves = kernel(2.0 ** np.arange(32))
-    first = min(max(np.count_nonzero(at_octaves > 1 - 1e-7) - 1, 0), 30)
-    last = min(max(np.count_nonzero(at_octaves > 1e-8), first + 1), 31)
+    at_octaves = kernel(np.exp2(np.arange(32.0)))
+    first = min(max(int(np.sum(at_octaves > 1 - 1e-7)) - 1, 0), 30)
+    last = min(max(int(np.sum(at_octaves > 1e-8)), first + 1), 31)
     octave, piece = np.divmod(
         np.arange(_PIECES_PER_OCTAVE * (last - first) + 1), _PIECES_PER_OCTAVE
     )

@@ -124,13 +124,13 @@ def _pieces(shares: Callable[[Array], Array], start: float, high: float, error: 
         values = shares((start + end) / 2 + _NODES * (end - start) / 2)
         return bool(np.abs(_POWERS @ (_FIT @ values) - values).max() <= error)
 
-    rows = []
+    rows: list[list[float]] = []
     while start < high or not rows:
         good, bad = (high, high) if fits(high) else (start, high)
         while bad - good > _NARROWEST / 16:
             middle = (good + bad) // 2
             good, bad = (middle, bad) if fits(middle) else (good, middle)
-        if good - start < _NARROWEST and good < high or not fits(good):
+        if (good - start < _NARROWEST and good < high) or not fits(good):
             raise UnsuitableError("a membership jumps, or leaves a gap")
         middle, radius = (start + good) // 2, (good - start) / 2 + 1
         values = shares((start + good) / 2 + _NODES * (good - start) / 2)

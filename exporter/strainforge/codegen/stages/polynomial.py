@@ -43,8 +43,8 @@ def emit_folded(op: UnitSum, x: Signal, program: Program) -> Signal:
 def emit_linear(op: Affine, x: Signal, program: Program) -> Signal:
     x = program.arithmetic.admit(program, x)
     folded = x.to_real.then(op)
-    coefficients = {(): folded.bias} | {(i,): column for i, column in enumerate(folded.weights.T)}
-    return _emit(coefficients, 1, x, program)
+    coefficients: dict[Monomial, Array] = {(i,): c for i, c in enumerate(folded.weights.T)}
+    return _emit({(): folded.bias, **coefficients}, 1, x, program)
 
 
 def _horner(prefix: Monomial, inputs: int, degree: int) -> Iterator[tuple[Step, Monomial | None]]:
@@ -65,7 +65,7 @@ def _emit(coefficients: dict[Monomial, Array], degree: int, x: Signal, program: 
     monomials = [monomial for monomial in read if monomial is not None]
     table = np.column_stack([coefficients[monomial] for monomial in monomials])
     reach = np.array([x.peak[list(monomial)].prod() for monomial in monomials])
-    peak, step, offset, shift = np.abs(table) @ reach, 1.0, 0.0, 0
+    peak, step, offset, shift = np.abs(table) @ reach, np.ones(1), np.zeros(1), 0
     if isinstance(a, Fixed):
         offset, table[:, 0] = table[:, 0].copy(), 0
         table, step, peak = _ranged(a, table, np.array([len(m) for m in monomials]), x.peak.max())

@@ -47,7 +47,8 @@ def _tree_sum(op: TreeSum, x: Signal, program: Program, slack: Array) -> Signal:
 
 def _branches(forest: Forest, leaves: Array, ctype: str, x: Signal, program: Program) -> str:
     op, visits = forest.op, forest.visits(program.sample)
-    used, searches, ranks = np.unique(op.feature[forest.splits]).tolist(), {}, {}
+    used, searches = np.unique(op.feature[forest.splits]).tolist(), {}
+    ranks: dict[int, int] = {}
     held = used if len(op.roots) > 1 else []  # one tree reads few inputs, so it fetches as it goes
     for i in held:
         nodes = forest.splits[op.feature[forest.splits] == i]

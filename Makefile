@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/.product
+	$(BIN)/strainforge demo
+
+test: lint
+	$(BIN)/pytest -n auto --dist worksteal
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.product
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m benchmarks.export --full --jobs 2 --markdown docs/benchmark-results.md
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+# Without Node.js there is no Pico emulator, and the tests that need it are skipped.
+.venv/.test: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[test]'
+	if command -v npm; then npm install --silent --prefix .venv rp2040js@1.4.3; fi
+	@touch $@ .venv/.product
