@@ -195,8 +195,10 @@ class _Bench:
         return rmses.reshape(len(points), count, -1)
 
     def _cost(self, model: Model) -> DeviceCost:
+        # Without the pattern check that only `train` adds, so that like is set against like.
+        ranges_only = replace(model, envelope=replace(model.envelope, patterns=None))
         try:
-            export = compile_model(model, self.board)
+            export = compile_model(ranges_only, self.board)
         except StrainforgeError as error:
             return DeviceCost(note=str(error))
         return DeviceCost(export.cycles, export.flash_bytes, export.form)

@@ -37,7 +37,7 @@ class Readings:
 
 @dataclass(frozen=True)
 class DeviceCost:
-    cycles: int | None = None  # an estimate, of _predict with its checks
+    cycles: int | None = None  # an estimate, of _predict with its range checks
     flash_bytes: int | None = None
     note: str = ""  # the arithmetic, or why the model could not be compiled
 

@@ -97,6 +97,7 @@ def _time_chart(study: Study) -> Markup:
     for axes, entry in _panels(figure, study, 2):
         axes.plot(time, entry.on_test[rows], color=BLUE, linewidth=0.7)
         axes.plot(time, test.y[rows], color=ORANGE, linewidth=0.9)
+        axes.plot(time, (entry.on_test - test.y)[rows], color=INK, linewidth=0.5)
     figure.supylabel(study.method["target"], size=9)
     return figure_svg(figure)
 
@@ -104,10 +105,14 @@ def _time_chart(study: Study) -> Markup:
 def _beyond_chart(study: Study) -> Markup:
     truth, rows = study.beyond.y, _evenly(len(study.beyond.y), MAX_DOTS)
     ends = [min(truth.min(), 0), max(truth.max(), 0)]
+    span = np.ptp(ends) or 1.0
     figure = _grid_figure(study, 5, 1.9, f"true {study.method['target']}")
     for axes, entry in _panels(figure, study, 5):
         axes.plot(truth[rows], entry.on_beyond[rows], ".", color=BLUE, markersize=2.5)
         axes.plot(ends, ends, color=ORANGE)
+        axes.set_ylim(
+            ends[0] - 0.1 * span, ends[1] + 0.2 * span
+        )  # or one wild model sets the scale
     figure.supylabel("predicted", size=9)
     return figure_svg(figure)
 

@@ -58,7 +58,7 @@ def _lower_boosting(booster: ensemble.GradientBoostingRegressor) -> Chain:
 def _lower_histogram_boosting(booster: ensemble.HistGradientBoostingRegressor) -> Chain:
     if booster.is_categorical_ is not None and booster.is_categorical_.any():
         raise unsupported(booster, "with categorical features", "numeric features")
-    # The one private attribute that strainforge reads: scikit-learn publishes these trees in no
+    # The one private attribute that lowering reads: scikit-learn publishes these trees in no
     # other way. convert() checks the result against predict, so a change here cannot pass unseen.
     trees = _joined([_histogram_tree(stage[0].nodes) for stage in booster._predictors], 1.0)
     origin = np.zeros((1, booster.n_features_in_))
