@@ -15,7 +15,7 @@ import pytest
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
-from boards.stand_ins import echo_export
+from boards.stand_ins import echo_export, own_board
 from strainforge.target.boards import list_boards
 from strainforge_host import tools
 from strainforge_host.commands import flash as flash_command
@@ -159,6 +159,11 @@ def test_no_way_to_the_board_is_one_message(arguments, words, flash, bench):
     outcome = flash(*arguments)
     assert outcome.status == 2
     assert all(word in outcome.err for word in words)
+
+
+def test_an_unknown_protocol_in_a_board_file_is_named(flash, tmp_path):
+    board = own_board(tmp_path / "mine.json", "bluepill", {"upload.protocols": "stlink"})
+    assert "\"upload.protocols\" is 'stlink'" in flash(board).err
 
 
 def test_pyocd_is_told_the_target_and_not_to_wait(flash, bench, quick_build):

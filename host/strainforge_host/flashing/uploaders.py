@@ -60,10 +60,15 @@ def choose_uploader(board: Board, route: Route) -> Uploader:
             f'The board {board.id} lists no "upload.protocols", so there is nothing to flash. '
             "Run its firmware with `strainforge emulate`."
         )
-    protocols = [name for name in map(str, listed) if name in route.protocols & set(UPLOADERS)]
+    if not isinstance(listed, list) or not set(map(str, listed)) <= set(UPLOADERS):
+        raise StrainforgeError(
+            f'{board.path}: "upload.protocols" is {listed!r}. '
+            f'Make it a list such as ["openocd"], out of {", ".join(UPLOADERS)}.'
+        )
+    protocols = [name for name in listed if name in route.protocols]
     if not protocols:
         raise StrainforgeError(
-            f"A {board.name} is flashed by {' or '.join(map(str, listed))}. "
+            f"A {board.name} is flashed by {' or '.join(listed)}. "
             "Give only the options that belong to one of those."
         )
     obstacles = []
