@@ -58,7 +58,7 @@ def _open(path: Path) -> TextIO:
             f"{path} is not a table that strainforge reads. Save it as CSV in UTF-8, or as "
             "xlsx, Parquet, .mat or .tdms under that extension."
         )
-    encoding = "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+    encoding = "utf-8-sig" if match.encoding == "utf_8" and match.bom else match.encoding
     return path.open(encoding=encoding, errors="replace")
 
 

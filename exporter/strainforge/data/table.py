@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -183,10 +183,12 @@ class Table:
         return factor or 1.0
 
 
+@lru_cache(4096)
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
+@lru_cache(4096)  # a large file asks again for each of its blocks
 def _squeezed(name: str) -> str:
     return re.sub(r"[\s_]|(?<=\D)-|^'-?", "", _folded(name))
 

@@ -62,12 +62,6 @@ def open_tables(paths: Sequence[str | Path], args: argparse.Namespace) -> list[T
     return opened
 
 
-def refuse_to_overwrite(output: str | Path | None, *inputs: str | Path) -> None:
-    for path in map(Path, inputs):
-        if output is not None and Path(output).exists() and path.exists() and path.samefile(output):
-            raise StrainforgeError(f"{output} is an input. Choose another name for the output.")
-
-
 def _mapping(pairs: Sequence[str]) -> dict[str, str]:
     mapping = {}
     for pair in pairs:
