@@ -128,9 +128,11 @@ def turbine(folder, seed):
 def against_families(data, x, y, seed):
     for name in ("auto", *FAMILIES):
         model, seconds = timed(data, name, seed=seed)
-        error, flagged = rmse(model.predict(x), y), np.mean(model.status(x) != 0)
+        answers, good = model.predict(x), model.status(x) == 0
+        error, flagged = rmse(answers, y), 1 - good.mean()
         print(
             f"  {name:9} held out {model.record['held_out']['rmse'][0]:<9.4g} test {error:<9.4g} "
+            f"status 0 only {rmse(answers[good], y[good]):<9.4g} "
             f"R² {1 - error**2 / y.var():.3f}{flagged:5.0%} flagged{seconds:5.0f} s  "
             f"{model.description}"
         )

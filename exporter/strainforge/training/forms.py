@@ -21,6 +21,9 @@ MOST_WORSE = 1.3
 NEGLIGIBLE = 0.005  # an RMSE, as a share of the targets' standard deviation
 HOT_SPOT = 0.15
 HOT_SPOT_PRICE = 1.2  # in held-out RMSE; past this, the data shows no such scatter
+# Smaller models are too stiff to follow the patterns, yet score well across the wide gaps that
+# held-out load spots leave. They would save a few hundred cycles at most.
+PATTERN_SIZES = {"centres": [12, 16, 24, 40], "neurons": [9, 14]}
 
 _PROBES = (FAMILIES["linear"], FAMILIES["rbf"])
 
@@ -31,7 +34,10 @@ class Form:
     hot_spot: float = 0
 
     def __call__(self, recipe: Recipe) -> Recipe:
-        return replace(recipe, proportional=self.proportional, hot_spot=self.hot_spot)
+        space = dict(recipe.space)
+        if self.proportional and recipe.name in FAMILIES:
+            space |= {name: sizes for name, sizes in PATTERN_SIZES.items() if name in space}
+        return replace(recipe, space=space, proportional=self.proportional, hot_spot=self.hot_spot)
 
 
 def is_proportional(contest: Contest) -> tuple[bool, str]:

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 
 from strainforge.graph.lowering import lower
+from strainforge.graph.lowering.dispatch import constant
 from strainforge.graph.ops import Affine, Array, Chain, Parallel
 from strainforge.models.base import ChainRegressor, moments
 from strainforge.models.proportional import LoadProportionalRegressor, fit_weighted
@@ -65,6 +66,8 @@ class _Standardised(ChainRegressor):
         self.seed = seed
 
     def _fit_chain(self, x: Array, y: Array, weights: Array) -> Chain:
+        if not np.ptp(y, axis=0).any():  # as in a fold of a tiny table; some estimators fail on it
+            return (constant(y[0], x.shape[1]),)
         mean, spread = moments(x, weights)
         scaling = Affine.scaling(1 / spread, -mean / spread)
         return (scaling, *self._fit_scaled(scaling(x), y, weights / weights.mean()))

@@ -102,9 +102,9 @@ def shrink(
         bound=model.bound and _widened(model.bound, everywhere, elsewhere),
         record={"model": "shrunk", "noise": sigma.tolist(), "seed": seed, "original": model.record},
     )
-    scores = (rmse_before, rmse_after) if has_truth else (None, None)
+    was, now = (rmse_before, rmse_after) if has_truth else (None, None)
     acceptable = bool(good.all()) or centres is not None
-    return Shrunk(smaller, before, _count_centres(ops), len(held), *scores, difference, acceptable)
+    return Shrunk(smaller, before, _count_centres(ops), len(held), was, now, difference, acceptable)
 
 
 def _student(data: Samples, seed: int, centres: int) -> SparseKernelRegressor:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from strainforge.data import units
-from strainforge.data.reader import GAUGE_NAME
 from strainforge.data.readings import TOO_LARGE
-from strainforge.data.table import Table
+from strainforge.data.table import GAUGE_NAME, Table
 from strainforge.errors import StrainforgeError
 from strainforge.graph.model import MAX_INPUTS, MAX_OUTPUTS
 from strainforge.graph.ops import Array
