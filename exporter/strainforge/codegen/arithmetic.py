@@ -33,6 +33,7 @@ class Arithmetic(ABC):
     lanes: int = 1  # values in a vector register
     unroll: int = 1  # units in one pass of a loop
     loop_terms: int = 4  # products in one pass of a layer's loop, if its tile has fewer
+    largest_rank: int = 0xFF  # how many different constants a compare instruction can hold
     block_loads: bool = False  # tables are read with VLDM
     careful: bool = False  # trades speed for the last bits
 

@@ -45,4 +45,11 @@ def _fastest_float(core: Core) -> Floating:
     if core.neon or core.isa == "native":
         vectors = 25 if core.isa == "aarch64" else 10  # of 32 registers, or of 16
         return Floating(description="float, four lanes", lanes=4, tile=4 * vectors, loop_terms=16)
-    return Floating(description="float", tile=20, unroll=2, loop_terms=8, block_loads=True)
+    return Floating(
+        description="float",
+        tile=20,
+        unroll=2,
+        loop_terms=32,
+        block_loads=True,
+        largest_rank=24 * 128 - 1,
+    )

@@ -22,11 +22,27 @@ def indexed(text: str, read: Callable[[int], str]) -> str:
     return _NEXT.sub(lambda _: read(next(numbers)), text)
 
 
+def _block_sizes(text: str) -> list[int]:
+    """A sum that straddles two blocks stalls, so blocks end where a new sum starts."""
+    sums: list[int] = []
+    for line in filter(_NEXT.search, text.splitlines()):
+        if not sums or not _TERM.search(line):
+            sums.append(0)
+        sums[-1] += 1
+    sizes: list[int] = []
+    for length in sums:
+        if sizes and sizes[-1] + length <= _LONGEST_BLOCK:
+            sizes[-1] += length
+        else:
+            parts = math.ceil(length / _LONGEST_BLOCK)
+            sizes += [(length + i) // parts for i in range(parts)]
+    return sizes
+
+
 def in_blocks(text: str, pointer: str, use: Callable[..., str]) -> str:
     """An FPU result comes a cycle late, so each sum waits until the next product has started."""
-    left = count(text)
-    blocks = math.ceil(left / _LONGEST_BLOCK)
-    lines = [f"float w[{math.ceil(left / blocks)}];"]
+    sizes = _block_sizes(text)
+    lines = [f"float w[{max(sizes)}];"]
     waiting: list[str] = []
     slot = size = 0
     for line in text.splitlines():
@@ -34,8 +50,7 @@ def in_blocks(text: str, pointer: str, use: Callable[..., str]) -> str:
         if not term or slot == size:
             lines, waiting = lines + waiting, []
         if reads and slot == size:
-            slot, size = 0, math.ceil(left / blocks)
-            left, blocks = left - size, blocks - 1
+            slot, size = 0, sizes.pop(0)
             lines.append(f"{pointer} = {use('floating/take', size)}(w, {pointer});")
         word = f"w[{slot}]"
         if term:

@@ -14,7 +14,7 @@ from strainforge.codegen.stages.structure import invertible
 from strainforge.graph.fuzzy import ANY, FuzzyRules
 from strainforge.graph.ops import Affine, Array
 
-_MOST_UNROLLED_RULES = 4
+_MOST_UNROLLED_RULES = 8
 
 
 @emit.register

@@ -16,8 +16,7 @@ from strainforge.graph.trees import LEAF, TreeSum
 _DEEPEST_BRANCHES = 60  # C99 promises 127 nested blocks, and an if with its braces is two
 _MOST_BRANCHES = 12_000  # splits; the compiler's time grows faster than their number
 _SPLIT_BYTES, _LEAF_BYTES = 12, 8
-_LARGEST_RANK = 255  # the most that a compare instruction can hold
-_SEARCH_STEP_COST = 3  # in comparisons made cheaper
+_SEARCH_STEP_COST = 2.5  # in comparisons made cheaper
 
 
 @emit.register
@@ -54,10 +53,14 @@ def _branches(forest: Forest, leaves: Array, ctype: str, x: Signal, program: Pro
         nodes = forest.splits[op.feature[forest.splits] == i]
         limits, rank = np.unique(keys(op.threshold[nodes]), return_inverse=True)
         halves = list(_halves(len(limits) + 1))
-        if len(limits) <= _LARGEST_RANK and visits[nodes].sum() > _SEARCH_STEP_COST * len(halves):
-            ranks |= dict(zip(nodes, rank, strict=True))
+        worthwhile = visits[nodes].sum() > _SEARCH_STEP_COST * len(halves)
+        if worthwhile and len(limits) <= program.arithmetic.largest_rank:
+            spread = len(limits) > 0xFF
+            codes = (0x80 | rank & 0x7F) << (rank >> 7) if spread else rank
+            ranks |= dict(zip(nodes, codes, strict=True))
             meaning = f"The thresholds on input {i}, as keys in rising order."
-            searches[i] = program.table("thresholds", INTEGER, limits, meaning), halves
+            table = program.table("thresholds", INTEGER, limits, meaning)
+            searches[i] = {"table": table, "halves": halves, "spread": spread}
 
     names = {i: f"x{i}" if held else f"(int32_t){program.use('common/bits')}(x[{i}])" for i in used}
 
