@@ -6,10 +6,10 @@ slot of a block that VLDM has loaded.
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 _NEXT = re.compile(r"\bNEXT\b")
-_TERM = re.compile(r"(\w+) \+= NEXT \* (\w+);")
+_TERM = re.compile(r"(\w+) \+= ([\w\[\]]+) \* ([\w\[\]]+);")
 _LONGEST_BLOCK = 8  # VLDM fills s8 to s15, which no function has to save
 
 
@@ -40,23 +40,34 @@ def _block_sizes(text: str) -> list[int]:
 
 
 def in_blocks(text: str, pointer: str, use: Callable[..., str]) -> str:
-    """An FPU result comes a cycle late, so each sum waits until the next product has started."""
     sizes = _block_sizes(text)
+    slots = ((slot, size) for size in sizes for slot in range(size))
     lines = [f"float w[{max(sizes)}];"]
-    waiting: list[str] = []
-    slot = size = 0
     for line in text.splitlines():
-        reads, term = _NEXT.search(line), _TERM.search(line)
-        if not term or slot == size:
-            lines, waiting = lines + waiting, []
-        if reads and slot == size:
-            slot, size = 0, sizes.pop(0)
-            lines.append(f"{pointer} = {use('floating/take', size)}(w, {pointer});")
-        word = f"w[{slot}]"
-        if term:
-            lines += [f"{word} = {use('floating/in_order', '_mul')}({word}, {term[2]});", *waiting]
-            waiting = [f"{term[1]} = {use('floating/in_order', '_add')}({term[1]}, {word});"]
-        else:
-            lines.append(_NEXT.sub(word, line))
-        slot += bool(reads)
-    return "\n".join([*lines, *waiting, ""])
+        if _NEXT.search(line):
+            slot, size = next(slots)
+            if slot == 0:
+                lines.append(f"{pointer} = {use('floating/take', size)}(w, {pointer});")
+            line = _NEXT.sub(f"w[{slot}]", line)
+        lines.append(line)
+    return "\n".join([*_overlapped(lines, use), ""])
+
+
+def _overlapped(lines: list[str], use: Callable[..., str]) -> Iterator[str]:
+    """An FPU result comes a cycle late, so each sum waits until the next product has started."""
+    total, addition = "", ""
+    for number, line in enumerate(lines):
+        term = _TERM.search(line)
+        if addition and re.search(rf"\b{total}\b", " ".join(term.groups()[1:]) if term else line):
+            yield addition
+            addition = ""
+        if not term:
+            yield line
+            continue
+        yield f"const float p{number} = {use('floating/in_order', '_mul')}({term[2]}, {term[3]});"
+        if addition:
+            yield addition
+        total = term[1]
+        addition = f"{total} = {use('floating/in_order', '_add')}({total}, p{number});"
+    if addition:
+        yield addition

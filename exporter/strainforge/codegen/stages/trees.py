@@ -16,6 +16,7 @@ from strainforge.graph.trees import LEAF, TreeSum
 _DEEPEST_BRANCHES = 60  # C99 promises 127 nested blocks, and an if with its braces is two
 _MOST_BRANCHES = 12_000  # splits; the compiler's time grows faster than their number
 _SPLIT_BYTES, _LEAF_BYTES = 12, 8
+_MOST_HELD = 8
 _SEARCH_STEP_COST = 2.5  # in comparisons made cheaper
 
 
@@ -48,8 +49,7 @@ def _branches(forest: Forest, leaves: Array, ctype: str, x: Signal, program: Pro
     op, visits = forest.op, forest.visits(program.sample)
     used, searches = np.unique(op.feature[forest.splits]).tolist(), {}
     ranks: dict[int, int] = {}
-    held = used if len(op.roots) > 1 else []  # one tree reads few inputs, so it fetches as it goes
-    for i in held:
+    for i in used:
         nodes = forest.splits[op.feature[forest.splits] == i]
         limits, rank = np.unique(keys(op.threshold[nodes]), return_inverse=True)
         halves = list(_halves(len(limits) + 1))
@@ -62,7 +62,11 @@ def _branches(forest: Forest, leaves: Array, ctype: str, x: Signal, program: Pro
             table = program.table("thresholds", INTEGER, limits, meaning)
             searches[i] = {"table": table, "halves": halves, "spread": spread}
 
-    names = {i: f"x{i}" if held else f"(int32_t){program.use('common/bits')}(x[{i}])" for i in used}
+    # Inputs stay in registers if there are few, and several trees to read them.
+    held = used if len(op.roots) > 1 and len(used) <= _MOST_HELD else list(searches)
+    names = {
+        i: f"x{i}" if i in held else f"(int32_t){program.use('common/bits')}(x[{i}])" for i in used
+    }
 
     def lines(node: int) -> Iterator[str]:
         if op.feature[node] == LEAF:
