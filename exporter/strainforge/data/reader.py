@@ -40,6 +40,14 @@ def read_table(
     return relabelled(_tidied(_joined(blocks)), mapping or {}, units or {})
 
 
+def read_parts(
+    path: str | Path, *, sheet: str | None = None, decimal: str | None = None
+) -> Iterator[Table]:
+    """As `read_table`, in parts, so that a long recording need not fit in memory."""
+    for block in read_blocks(path, sheet=sheet, decimal=decimal):
+        yield _tidied(_joined([block]))
+
+
 def read_blocks(
     path: str | Path, *, sheet: str | None = None, decimal: str | None = None
 ) -> Iterator[Table]:

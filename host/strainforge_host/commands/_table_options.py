@@ -2,11 +2,11 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from strainforge.data.reader import read_table, relabelled
+from strainforge.data.reader import read_parts, read_table, relabelled
 from strainforge.data.table import Table
 from strainforge.errors import StrainforgeError
 
@@ -48,8 +48,7 @@ def open_table(path: str | Path, args: argparse.Namespace) -> Table:
 
 def open_tables(paths: Sequence[str | Path], args: argparse.Namespace) -> list[Table]:
     """Read tables that share the options. Each --map must fit at least one of them."""
-    mapping = _mapping(args.map)
-    units = {name.strip(): unit for name, _, unit in (u.rpartition("=") for u in args.unit)}
+    mapping, units = _mapping(args.map), _units(args.unit)
     decimal = _DECIMAL_MARKS.get(args.decimal)
     tables = [read_table(path, sheet=args.sheet, decimal=decimal) for path in paths]
     unused = {source for source in mapping.values() if not any(t.has(source) for t in tables)}
@@ -57,9 +56,26 @@ def open_tables(paths: Sequence[str | Path], args: argparse.Namespace) -> list[T
     for table in tables:
         own = {name: old for name, old in mapping.items() if table.has(old) or old in unused}
         opened.append(replace(relabelled(table, own, units), any_scale=args.any_scale))
-        for note in table.notes:
-            print(f"strainforge: note: {note}", file=sys.stderr)
+        _print_notes(table.notes)
     return opened
+
+
+def open_parts(path: str | Path, args: argparse.Namespace) -> Iterator[Table]:
+    """One table, a few megabytes at a time."""
+    mapping, units, notes = _mapping(args.map), _units(args.unit), []
+    for part in read_parts(path, sheet=args.sheet, decimal=_DECIMAL_MARKS.get(args.decimal)):
+        notes += part.notes
+        yield replace(relabelled(part, mapping, units), any_scale=args.any_scale)
+    _print_notes(notes[:3])
+
+
+def _print_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        print(f"strainforge: note: {note}", file=sys.stderr)
+
+
+def _units(pairs: Sequence[str]) -> dict[str, str]:
+    return {name.strip(): unit for name, _, unit in (pair.rpartition("=") for pair in pairs)}
 
 
 def _mapping(pairs: Sequence[str]) -> dict[str, str]:

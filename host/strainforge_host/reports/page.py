@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 
-from strainforge_host.figures import duration, number, plural
+from strainforge_host.figures import duration, long_duration, number, plural
 
 INK, GREY = "#1c2530", "#9aa4af"
 # Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -90,5 +90,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, duration=duration, plural=plural)
+    environment.filters.update(
+        number=number, duration=duration, long_duration=long_duration, plural=plural
+    )
     return environment

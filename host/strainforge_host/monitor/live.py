@@ -1,0 +1,110 @@
+"""Logging a device that reads its own gauges.
+
+The device counts whether or not anyone listens. So the log's totals move on with each reading
+that arrives, and wherever some did not, the device's totals take their place.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from strainforge.errors import StrainforgeError
+from strainforge_host.chain.config import RATE_HZ
+from strainforge_host.chain.device import Chain, Mode
+from strainforge_host.chain.records import Records
+from strainforge_host.chain.totals import Totals
+from strainforge_host.monitor.log import Gap, Run
+from strainforge_host.monitor.session import STEP_SECONDS, Step
+from strainforge_host.monitor.writer import LogWriter
+from strainforge_host.wire.link import LinkError
+
+
+class LiveFeed:
+    def __init__(self, log: LogWriter) -> None:
+        self._log = log
+        self._run: Run | None = None
+        self._other_totals, self._other_seconds = Totals.empty(log.config), 0.0
+        self._absence = "the monitor was not running"  # why the next gap is there
+
+    def follow(self, chain: Chain) -> Iterator[Step]:
+        mode = chain.state().mode
+        if mode == Mode.IDLE:
+            raise StrainforgeError(
+                "The device reads no gauges, since its config names no ADC. "
+                "Flash it with a config that does, or give --replay FILE."
+            )
+        if mode != Mode.LIVE:
+            chain.go_live()
+        try:
+            while True:
+                began = time.monotonic()
+                batches = chain.watch(STEP_SECONDS)
+                now, held_up = time.time(), time.monotonic() - began > 1.5 * STEP_SECONDS
+                for records in batches:
+                    # Only a reading that has not been waiting somewhere tells the time.
+                    latest = batches[-1]
+                    is_fresh = latest.run == records.run and not held_up
+                    newest = latest.first + len(latest) - 1 if is_fresh else None
+                    yield from self._record(chain, records, newest, now)
+                    self._absence = "readings were lost on the line"
+        except LinkError:
+            self._absence = "the link was down"
+            raise
+
+    def _record(
+        self, chain: Chain, records: Records, newest: int | None, now: float
+    ) -> Iterator[Step]:
+        """Commit `records`. Reading `newest` of their run, if known, was taken at `now`."""
+        run, snapshot = self._run, None
+        last = self._log.last_reading(run.id) if run else None
+        if not (run and last and run.device_run == records.run and records.first == last[0] + 1):
+            snapshot = _snapshot(chain, records.run)
+            run = self._take_up_run(records, snapshot)
+            last = self._log.last_reading(run.id)
+
+        end = records.first + len(records) - 1 if newest is None else newest
+        last_number, last_time = last or (-1, now - (end + 1) / RATE_HZ)
+        if newest is None:
+            now = min(now, last_time + (end - last_number) / RATE_HZ)
+        records = records[max(last_number + 1 - records.first, 0) :]
+        if not len(records):
+            return
+        numbers = records.first + np.arange(len(records))
+        times = np.interp(numbers, [last_number, end], [last_time, now])
+
+        missed, gap = records.first - last_number - 1, None
+        counted = missed if snapshot else 0
+        if not last and (before := self._log.last_reading()):
+            cause = f"the device restarted after {chain.link.info.crash or 'a reset'}"
+            gap = Gap(min(before[1], times[0]), times[0], counted, False, cause)
+        elif missed:
+            gap = Gap(last_time, times[0], counted, counted == missed, self._absence)
+
+        totals = (snapshot or run.totals).advanced(records)
+        run = run._replace(totals=totals, seconds=totals.readings / RATE_HZ)
+        self._log.append(run, records, times, gap=gap)
+        self._run = run
+        whole = self._other_totals.joined(totals)
+        yield Step(records, times, whole, self._other_seconds + run.seconds, gap)
+
+    def _take_up_run(self, records: Records, snapshot: Totals | None) -> Run:
+        """The log's run that `records` belong to, which may be a new one."""
+        log = self._log
+        run = log.latest_run(records.run)
+        # A chip that has no noise in its memory can give two runs one id, but never counts back.
+        if run is None or (snapshot and snapshot.readings < run.totals.readings):
+            run = Run(log.next_run_id(), records.run, 0.0, Totals.empty(log.config))
+        if self._run is None or run.id != self._run.id:
+            self._other_totals = log.totals(without=run.id)
+            self._other_seconds = log.seconds() - run.seconds
+        return run
+
+
+def _snapshot(chain: Chain, device_run: int) -> Totals | None:
+    """The device's totals for that run, unless it is gone. Its last readings still matter then."""
+    with suppress(LinkError):
+        if (totals := chain.totals()).run == device_run:
+            return totals
+    return None

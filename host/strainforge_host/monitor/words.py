@@ -1,0 +1,57 @@
+"""How the live view and the report say things."""
+
+from strainforge_host.chain.config import Config
+from strainforge_host.chain.records import Flag
+from strainforge_host.chain.totals import Totals
+from strainforge_host.figures import long_duration, plural
+from strainforge_host.monitor.life import life_left
+from strainforge_host.monitor.log import Gap
+
+_FAULTS = {
+    Flag.INVALID: "no valid reading",
+    Flag.OUTSIDE: "outside the model's envelope",
+    Flag.ABSENT: "gauge absent",
+    Flag.SATURATED: "gauge saturated",
+    Flag.STUCK: "gauge stuck",
+    Flag.UNTARED: "not tared",
+    Flag.LATE: "sample periods missed",
+}
+
+
+def isf_name(config: Config) -> str:
+    watched = config.alarm.outputs
+    return watched[0] if len(watched) == 1 else f"largest of {len(watched)} outputs"
+
+
+def cycle_count(totals: Totals) -> str:
+    return f"{totals.cycles.sum():,.1f}".removesuffix(".0")
+
+
+def gauge_bits(config: Config) -> dict[str, int]:
+    """Each gauge's bit in `bad_gauges`. The 32nd and later share one."""
+    return {name: 1 << min(index, 31) for index, name in enumerate(config.inputs)}
+
+
+def fault_in_words(flags: int, bad_gauges: int, config: Config) -> str:
+    words = ", ".join(text for flag, text in _FAULTS.items() if flags & flag)
+    gauges = ", ".join(name for name, bit in gauge_bits(config).items() if bad_gauges & bit)
+    return f"{words} ({gauges})" if gauges else words
+
+
+def gap_in_words(gap: Gap) -> str:
+    return f"Gap of {long_duration(gap.stop - gap.start)}: {gap.cause}; {gap_counting(gap)}."
+
+
+def gap_counting(gap: Gap) -> str:
+    if gap.complete:
+        return "the totals include all of it"
+    if gap.counted:
+        return f"the totals include only its last {plural(gap.counted, 'reading')}"
+    return "the totals do not include it"
+
+
+def life_in_words(totals: Totals, seconds: float) -> str:
+    left = life_left(totals, seconds)
+    if left is None:
+        return "not known yet"
+    return long_duration(left) if left else "used up"
