@@ -33,7 +33,8 @@ size_t port_read(uint8_t *bytes, size_t capacity);
 
 void port_write(const uint8_t *bytes, size_t count);
 
-/* Sleeps until a byte has arrived. May return early, and does in time to feed the watchdog. */
+/* Sleeps until a byte has arrived. May return early, and does in time to feed the watchdog.
+ * If the build defines BOARD_WAKE_HZ, it returns at least that often. */
 void port_wait(void);
 
 void port_feed_watchdog(void);

@@ -32,6 +32,10 @@ typedef struct {
     uint16_t sequence;
 } header_t;
 
+#ifdef WITH_CHAIN
+#include "packets.h"
+#endif
+
 typedef struct {
     header_t header;
     uint32_t clock_hz;
@@ -46,6 +50,10 @@ typedef struct {
     uint8_t ticks_estimated;
     char model_hash[16];
     char board[32];
+#ifdef WITH_CHAIN
+    char config_hash[16];
+    uint32_t batch;
+#endif
 } hello_reply_t;
 
 typedef struct {
@@ -68,12 +76,20 @@ typedef struct {
 typedef union {
     header_t header;
     predict_request_t predict;
+#ifdef WITH_CHAIN
+    order_request_t order;
+    feed_request_t feed;
+    read_request_t read;
+#endif
 } request_t;
 
 typedef union {
     header_t header;
     hello_reply_t hello;
     predict_reply_t predict;
+#ifdef WITH_CHAIN
+    chain_reply_t chain;
+#endif
 } reply_t;
 
 #endif

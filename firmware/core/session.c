@@ -3,6 +3,10 @@
 #include "frame.h"
 #include "protocol.h"
 
+#ifdef WITH_CHAIN
+#include "remote.h"
+#endif
+
 #ifndef BOARD_ID
 #error "Define BOARD_ID as the board's id, in quotes."
 #endif
@@ -14,9 +18,7 @@ static frame_reader_t reader;
 static union {
     request_t packet;
     uint8_t bytes[sizeof(request_t) + FRAME_CRC_SIZE];
-} request;
-
-static reply_t reply;
+} received;
 
 /* A request that comes twice is carried out once: its reply is kept, and sent again. */
 static struct {
@@ -34,9 +36,11 @@ static void copy_text(char *field, size_t size, const char *text)
     }
 }
 
-static size_t hello(void)
+static size_t hello(const request_t *request, size_t size, reply_t *reply)
 {
-    hello_reply_t *out = &reply.hello;
+    hello_reply_t *out = &reply->hello;
+    (void)request;
+    (void)size;
     out->clock_hz = port->clock_hz;
     out->tick_hz = port->tick_hz;
     out->boot_id = port->boot_id;
@@ -49,34 +53,56 @@ static size_t hello(void)
     out->ticks_estimated = port->ticks_estimated;
     copy_text(out->model_hash, sizeof out->model_hash, MODEL_MODEL_HASH);
     copy_text(out->board, sizeof out->board, BOARD_ID);
+#ifdef WITH_CHAIN
+    copy_text(out->config_hash, sizeof out->config_hash, CHAIN_CONFIG_HASH);
+    out->batch = CHAIN_BATCH;
+#endif
     greeted = true;
     return sizeof *out;
 }
 
-static size_t predict(void)
+static size_t predict(const request_t *request, size_t size, reply_t *reply)
 {
-    predict_reply_t *out = &reply.predict;
+    predict_reply_t *out = &reply->predict;
+    (void)size;
     const uint32_t start = port_ticks();
-    out->status = model_predict(request.packet.predict.inputs, out->outputs);
+    out->status = model_predict(request->predict.inputs, out->outputs);
     out->ticks = port_ticks() - start;
     return sizeof *out;
 }
 
 typedef struct {
     uint8_t type;
-    uint16_t request_size;
-    size_t (*carry_out)(void); /* fills `reply` after its header, and gives its size */
+    uint16_t least_size;
+    uint16_t item_size; /* if the request may go on with more items */
+    /* Fills the reply after its header, and gives its size. */
+    size_t (*carry_out)(const request_t *request, size_t size, reply_t *reply);
 } command_t;
 
 static const command_t commands[] = {
-    {PACKET_HELLO, sizeof(header_t), hello},
-    {PACKET_PREDICT, sizeof(predict_request_t), predict},
+    {PACKET_HELLO, sizeof(header_t), 0u, hello},
+    {PACKET_PREDICT, sizeof(predict_request_t), 0u, predict},
+#ifdef WITH_CHAIN
+    {PACKET_ORDER, sizeof(order_request_t), 0u, remote_order},
+    {PACKET_FEED, offsetof(feed_request_t, readings), MODEL_N_INPUTS * sizeof(float), remote_feed},
+    {PACKET_READ, sizeof(read_request_t), 0u, remote_read},
+#endif
 };
+
+/* The reader has seen to it that no request is longer than its struct. */
+static bool has_size(const command_t *command, size_t size)
+{
+    size_t allowed = command->least_size;
+    while (allowed < size && command->item_size != 0u) {
+        allowed += command->item_size;
+    }
+    return size == allowed;
+}
 
 static const command_t *find_command(uint8_t type, size_t size)
 {
     for (size_t i = 0; i < sizeof commands / sizeof commands[0]; i++) {
-        if (commands[i].type == type && commands[i].request_size == size) {
+        if (commands[i].type == type && has_size(&commands[i], size)) {
             return &commands[i];
         }
     }
@@ -94,7 +120,8 @@ static void refuse(uint16_t sequence, refusal_t reason)
 static void carry_out_once(const command_t *command, uint16_t sequence)
 {
     if (!greeted || sequence != last.sequence || reader.packet_crc != last.request_crc) {
-        const size_t size = command->carry_out();
+        static reply_t reply;
+        const size_t size = command->carry_out(&received.packet, reader.packet_size, &reply);
         reply.header.version = PROTOCOL_VERSION;
         reply.header.type = (uint8_t)(command->type | PACKET_FROM_DEVICE);
         reply.header.sequence = sequence;
@@ -126,7 +153,7 @@ void session_start(const port_info_t *info)
 {
     port = info;
     greeted = false;
-    reader = (frame_reader_t){.buffer = request.bytes, .capacity = sizeof request.bytes};
+    reader = (frame_reader_t){.buffer = received.bytes, .capacity = sizeof received.bytes};
 }
 
 void session_receive(const uint8_t *bytes, size_t count)
@@ -134,7 +161,7 @@ void session_receive(const uint8_t *bytes, size_t count)
     for (size_t i = 0; i < count; i++) {
         const frame_event_t event = frame_read(&reader, bytes[i]);
         if (event == FRAME_PACKET) {
-            answer(&request.packet.header);
+            answer(&received.packet.header);
         } else if (event == FRAME_DAMAGED) {
             refuse(0u, REFUSAL_DAMAGED);
         }

@@ -54,6 +54,8 @@ def passed_on(**options):
 
 def strainforge(command, *options):
     shared = passed_on(compiler="custom_compiler", tolerance="custom_tolerance")
+    config = os.environ.get("STRAINFORGE_CONFIG") or env.GetProjectOption("custom_config", "")
+    shared += [f"--config={project / config}"] if config else []
     arguments = [command, model_file(), "--board", board_file(), *shared, *options]
     return subprocess.call([*strainforge_program(), *arguments])
 

@@ -13,7 +13,12 @@
 #define BIT(n) (1u << (n))
 #define MHZ 1000000u
 
-#define WAKE_HZ 100u /* how often the timer ends port_wait() */
+/* How often the timer ends port_wait(). */
+#ifdef BOARD_WAKE_HZ
+#define WAKE_HZ BOARD_WAKE_HZ
+#else
+#define WAKE_HZ 100u
+#endif
 
 /* ---- Supplied by the chip ---- */
 

@@ -11,25 +11,43 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "linux.h"
+
+#ifdef WITH_CHAIN
+#include "chain_config.h"
+#include "pins.h"
+#endif
+
+#ifdef BOARD_WAKE_HZ
+#define WAKE_MS ((int)(1000u / BOARD_WAKE_HZ))
+#else
+#define WAKE_MS (-1)
+#endif
 
 #define TICK_HZ 100000000u /* fine enough for a 100 ns model, and 43 s to wrap */
 #define WRITE_PATIENCE_MS 100
 
 static const char usage[] =
-    "usage: %s [--emulated] [--until-eof] [UART]\n"
+    "usage: %s [--link PATH] [--emulated] [--until-eof] [UART]\n"
     "Serves the strainforge protocol on UART (such as /dev/serial0) at 115200 baud, or else\n"
     "on a new pseudo-terminal. The first line printed is the name of the port.\n"
-    "  --emulated   tell the host that times are estimates, as under qemu-user\n"
+    "  --link PATH  make PATH a symbolic link to the port, for a host on this machine\n"
+    "  --alarm      only set the alarm pin to its alarm level, and exit\n"
+    "  --emulated   use no pins, and tell the host that times are estimates, as under qemu-user\n"
     "  --until-eof  exit when standard input closes, and so with the parent process\n";
 
-static clockid_t tick_clock = CLOCK_MONOTONIC;
+bool linux_emulated;
+static uint64_t slept; /* nanoseconds */
+static bool unheard;    /* the last write found nobody reading */
 static int line = -1;
 static int lifeline = -1; /* standard input with --until-eof; poll() skips a negative one */
 
-static void fail(const char *what, const char *name)
+void linux_fail(const char *what, const char *name)
 {
     fprintf(stderr, "Cannot %s %s: %s.\n", what, name, strerror(errno));
     exit(2);
@@ -40,14 +58,14 @@ static int open_raw(const char *name)
     struct termios settings;
     const int terminal = open(name, O_RDWR | O_NOCTTY | O_NONBLOCK);
     if (terminal < 0 || tcgetattr(terminal, &settings) != 0) {
-        fail("open the serial port", name);
+        linux_fail("open the serial port", name);
     }
     cfmakeraw(&settings);
     settings.c_iflag &= ~(tcflag_t)IXOFF;
     settings.c_cflag &= ~(tcflag_t)(CSTOPB | CRTSCTS);
     settings.c_cflag |= CLOCAL | CREAD;
     if (cfsetspeed(&settings, B115200) != 0 || tcsetattr(terminal, TCSANOW, &settings) != 0) {
-        fail("set 115200 baud on", name);
+        linux_fail("set 115200 baud on", name);
     }
     return terminal;
 }
@@ -57,11 +75,33 @@ static const char *open_pseudo_terminal(void)
     line = posix_openpt(O_RDWR | O_NOCTTY);
     if (line < 0 || grantpt(line) != 0 || unlockpt(line) != 0 ||
         fcntl(line, F_SETFL, O_NONBLOCK) != 0) {
-        fail("create", "a pseudo-terminal");
+        linux_fail("create", "a pseudo-terminal");
     }
     const char *name = ptsname(line);
     open_raw(name); /* never closed, so the line stays up between one host and the next */
     return name;
+}
+
+static void make_link(const char *path, const char *port)
+{
+    struct stat old;
+    if (lstat(path, &old) == 0 && S_ISLNK(old.st_mode)) {
+        unlink(path); /* left by the previous run */
+    }
+    if (symlink(port, path) != 0) {
+        linux_fail("create the link", path);
+    }
+    /* Lets in this program's group. It fails on a UART of root's, which has its own. */
+    if (chown(port, (uid_t)-1, getegid()) == 0) {
+        chmod(port, 0660);
+    }
+}
+
+static void set_alarm_pin(void)
+{
+#ifdef CHAIN_ALARM_PIN
+    pin_make_output(CHAIN_ALARM_PIN, !CHAIN_SAFE_IS_HIGH);
+#endif
 }
 
 static uint64_t nanoseconds(clockid_t clock)
@@ -78,15 +118,19 @@ static bool is_transient(int error)
 
 uint32_t port_ticks(void)
 {
-    return (uint32_t)(nanoseconds(tick_clock) / (1000000000u / TICK_HZ));
+    /* Under an emulator, the host's load is not the device's time. */
+    const uint64_t now = linux_emulated ? nanoseconds(CLOCK_THREAD_CPUTIME_ID) + slept
+                                        : nanoseconds(CLOCK_MONOTONIC);
+    return (uint32_t)(now / (1000000000u / TICK_HZ));
 }
 
 size_t port_read(uint8_t *bytes, size_t capacity)
 {
     const ssize_t count = read(line, bytes, capacity);
     if (count < 0 && !is_transient(errno)) {
-        fail("read", "the serial port");
+        linux_fail("read", "the serial port");
     }
+    unheard = unheard && count <= 0;
     return count > 0 ? (size_t)count : 0u;
 }
 
@@ -99,9 +143,10 @@ void port_write(const uint8_t *bytes, size_t count)
             bytes += written;
             count -= (size_t)written;
         } else if (!is_transient(errno)) {
-            fail("write to", "the serial port");
-        } else if (poll(&room, 1, WRITE_PATIENCE_MS) == 0) {
-            return; /* nobody is reading: the bytes are lost, as they are on a wire */
+            linux_fail("write to", "the serial port");
+        } else if (unheard || poll(&room, 1, WRITE_PATIENCE_MS) == 0) {
+            unheard = true;
+            return; /* the bytes are lost, as they are on a wire */
         }
     }
 }
@@ -110,29 +155,37 @@ void port_wait(void)
 {
     struct pollfd watched[] = {{.fd = line, .events = POLLIN}, {.fd = lifeline, .events = POLLIN}};
     char ignored;
-    poll(watched, 2, -1);
+    const uint64_t start = nanoseconds(CLOCK_MONOTONIC);
+    poll(watched, 2, WAKE_MS);
+    slept += nanoseconds(CLOCK_MONOTONIC) - start;
     if (watched[1].revents != 0 && read(lifeline, &ignored, 1) <= 0) {
         exit(0);
     }
     if (watched[0].revents & (POLLHUP | POLLERR)) {
         errno = ENODEV;
-        fail("read", "the serial port");
+        linux_fail("read", "the serial port");
     }
 }
 
 void port_feed_watchdog(void)
 {
-    /* There is none: systemd restarts the program if it ends. */
+#ifdef CHAIN_ALARM_PIN
+    alarm(BOARD_WATCHDOG_SECONDS); /* ends a program that hangs, and systemd then sets the pin */
+#endif
 }
 
 int main(int argc, char **argv)
 {
     port_info_t info = {.tick_hz = TICK_HZ, .boot_id = (uint32_t)nanoseconds(CLOCK_REALTIME)};
-    const char *name = NULL;
+    const char *name = NULL, *link_path = NULL;
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--emulated") == 0) {
-            info.ticks_estimated = true;
-            tick_clock = CLOCK_THREAD_CPUTIME_ID; /* the host's load is not the device's time */
+            info.ticks_estimated = linux_emulated = true;
+        } else if (strcmp(argv[i], "--link") == 0 && i + 1 < argc) {
+            link_path = argv[++i];
+        } else if (strcmp(argv[i], "--alarm") == 0) {
+            set_alarm_pin();
+            return 0;
         } else if (strcmp(argv[i], "--until-eof") == 0) {
             lifeline = STDIN_FILENO;
         } else if (argv[i][0] != '-' && name == NULL) {
@@ -146,6 +199,9 @@ int main(int argc, char **argv)
         line = open_raw(name);
     } else {
         name = open_pseudo_terminal();
+    }
+    if (link_path != NULL) {
+        make_link(link_path, name);
     }
     puts(name);
     fflush(stdout);

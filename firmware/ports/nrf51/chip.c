@@ -42,11 +42,6 @@
 #define RR_RELOAD 0x6E524635u
 #define WDT_HZ 32768u
 
-#define GPIO_OUTSET REGISTER(0x50000508u)
-#define GPIO_PIN_CNF(pin) REGISTER(0x50000700u + 4u * (pin))
-#define CNF_OUTPUT 3u
-#define CNF_PULLED_UP_INPUT (3u << 2)
-
 #if BOARD_CLOCK_HZ != 16 * MHZ || BOARD_BAUD != 115200
 #error "build.f_cpu must be 16 MHz on an nRF51, and the rate 115200 baud"
 #endif

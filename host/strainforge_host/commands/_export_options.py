@@ -6,7 +6,11 @@ from pathlib import Path
 from strainforge.codegen.exporting import Export
 from strainforge.graph.model import Model
 from strainforge.target.boards import Board
+from strainforge_host.chain.config import Config
+from strainforge_host.chain.header import driver_source
+from strainforge_host.chain.pins import has_pins
 from strainforge_host.commands._board_options import add_board, add_compiler
+from strainforge_host.commands._chain_options import config_as_asked
 from strainforge_host.commands._device_options import export_as_asked
 from strainforge_host.figures import duration
 from strainforge_host.firmware.build import Image, build_firmware
@@ -26,8 +30,10 @@ def add_export_options(parser: ArgumentParser) -> None:
 
 
 def build_as_asked(model: Model, args: Namespace, out_dir: Path) -> Image:
-    export = export_as_asked(model, args)
-    return build_firmware(model, args.board, out_dir, compiler=args.compiler, export=export)
+    config, export = config_as_asked(model, args), export_as_asked(model, args)
+    return build_firmware(
+        model, args.board, out_dir, compiler=args.compiler, export=export, config=config
+    )
 
 
 def print_export(export: Export, board: Board) -> None:
@@ -43,12 +49,29 @@ def print_export(export: Export, board: Board) -> None:
 def print_image(image: Image) -> None:
     board = image.board
     print_export(image.export, board)
+    if image.config:
+        _print_config(image.config, board)
     if board.linux:
         _row("Program", f"{image.flash_bytes:,} B of code, {image.ram_bytes:,} B of RAM")
         return
     _row("Flash", _share(image.flash_bytes, board.flash_bytes))
     _row("RAM", f"{_share(image.ram_bytes, board.ram_bytes)}, stack included")
     _row("Stack", f"{image.stack_bytes:,} B at worst, interrupt frames included")
+
+
+def _print_config(config: Config, board: Board) -> None:
+    driver, alarm, rainflow = driver_source(config, board), config.alarm, config.rainflow
+    why = "this board has no pins" if config.adc else "the config has no [adc]"
+    source = f"reads gauges through {driver.name}" if driver else f"replay only: {why}"
+    _row("Monitor", f"config {config.digest}; {source}")
+    if driver and not (config.gauges.zeros or config.gauges.tare_at_power_on):
+        _row("Tare", "no zeros in the config: after each reset it alarms until `monitor --tare`")
+    pin = f"{alarm.pin} is {'high' if alarm.safe_is_high else 'low'} while safe"
+    limits = f"on at {alarm.threshold:g}, off below {alarm.release:g}"
+    _row("Alarm", f"{limits}; {pin if alarm.pin and has_pins(board) else 'no pin'}")
+    steps = f"from {rainflow.low:g} to {rainflow.high:g} in steps of {rainflow.resolution:g}"
+    curve = "; the S-N curve is assumed" if config.fatigue.assumed else ""
+    _row("Cycles", f"of {rainflow.channel or ', '.join(alarm.outputs)} {steps}{curve}")
 
 
 def _share(used: int, present: int) -> str:

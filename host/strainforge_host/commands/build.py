@@ -5,6 +5,7 @@ from pathlib import Path
 
 from strainforge.graph.modelfile import load
 from strainforge_host.cli import PASSED
+from strainforge_host.commands._chain_options import add_config
 from strainforge_host.commands._export_options import (
     add_export_options,
     build_as_asked,
@@ -14,6 +15,7 @@ from strainforge_host.commands._export_options import (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_export_options(parser)
+    add_config(parser)
     parser.add_argument(
         "-o",
         "--output",

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from strainforge.graph.modelfile import load
 from strainforge_host.cli import PASSED
+from strainforge_host.commands._chain_options import add_config, config_as_asked
 from strainforge_host.commands._device_options import (
     add_device_options,
     export_as_asked,
@@ -18,14 +19,18 @@ from strainforge_host.devices.launch import emulate
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="the model file")
     add_device_options(parser)
+    add_config(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     model = load(args.model)
+    config = config_as_asked(model, args)
     emulator, export = args.emulator or "virtual", export_as_asked(model, args)
     with (
         terminate_as_interrupt(),
-        emulate(model, args.board, emulator, compiler=args.compiler, export=export) as device,
+        emulate(
+            model, args.board, emulator, compiler=args.compiler, export=export, config=config
+        ) as device,
         suppress(KeyboardInterrupt),
     ):
         print(device.port, flush=True)

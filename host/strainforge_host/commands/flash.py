@@ -9,6 +9,7 @@ from strainforge.errors import StrainforgeError
 from strainforge.graph.modelfile import load
 from strainforge.target.boards import load_board
 from strainforge_host.cli import FAILED, PASSED
+from strainforge_host.commands._chain_options import add_config
 from strainforge_host.commands._export_options import (
     add_export_options,
     build_as_asked,
@@ -23,6 +24,7 @@ _MAX_WAIT = 3600
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_export_options(parser)
+    add_config(parser)
     add = parser.add_argument
     add("--via", choices=UPLOADERS, help="how to upload (default: the first way that is present)")
     add("--drive", type=Path, metavar="DIR", help="the board's USB drive (default: by its label)")
@@ -57,7 +59,9 @@ def run(args: argparse.Namespace) -> int:
         print(f"Uploaded model {model.digest}. It was not confirmed over a serial port.")
         return PASSED
     try:
-        info = witness.confirm(model.digest, args.timeout)
+        info = witness.confirm(
+            model.digest, image.config.digest if image.config else "", args.timeout
+        )
     except NotConfirmed as error:
         said = complaint(uploader.drive) if uploader.drive else ""
         detail = f"The board's drive says: {said}" if said else f"{error} {hint(board)}".strip()

@@ -11,6 +11,7 @@ from strainforge.errors import StrainforgeError
 from strainforge.files import refuse_overwriting, replacing, write_text
 from strainforge.graph.modelfile import load
 from strainforge_host.cli import FAILED, INTERRUPTED, PASSED
+from strainforge_host.commands._chain_options import add_config, add_discard, config_as_asked
 from strainforge_host.commands._device_options import (
     add_device_options,
     export_as_asked,
@@ -57,6 +58,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", metavar="FILE", help="write every figure as JSON")
     parser.add_argument("--html", metavar="FILE", help="write a self-contained report")
     parser.add_argument("--junit", metavar="FILE", help="write the checks as JUnit XML")
+    add_config(parser)
+    add_discard(parser)
     add_table_options(parser)
 
 
@@ -76,6 +79,7 @@ def run(args: argparse.Namespace) -> int:
             emulator=args.emulator or "virtual",
             compiler=args.compiler,
             export=export_as_asked(model, args) if args.port is None else None,
+            config=config_as_asked(model, args),
             timeout=args.timeout,
         ) as rig,
     ):
@@ -87,6 +91,7 @@ def run(args: argparse.Namespace) -> int:
                 deadline=deadline,
                 tolerance=args.tolerance,
                 progress=progress,
+                discard_totals=args.discard_totals,
             )
         validation = replace(validation, data_name=Path(args.data).name)
         for kind, path in documents.items():  # HTML is last: it is the slow one
@@ -106,7 +111,7 @@ def _documents(args: argparse.Namespace) -> dict[str, Path]:
         raise StrainforgeError(
             "Two of --json, --html and --junit name one file. Give each its own."
         )
-    refuse_overwriting(paths.values(), [args.model, args.data, args.board])
+    refuse_overwriting(paths.values(), [args.model, args.data, args.board, args.config])
     for path in paths.values():
         with suppress(InterruptedError), replacing(path):
             raise InterruptedError  # a draft could be made, and is thrown away
@@ -118,11 +123,20 @@ def _memory_as_built_here(validation: Validation, args: argparse.Namespace) -> M
     from strainforge.codegen.exporting import compile_model
 
     model, board = validation.model, args.board or validation.info.board
+    if validation.info.config_hash and not args.config:
+        return None
     try:
         export = compile_model(model, board, "model", validation.info.tolerance, args.compiler)
         with tempfile.TemporaryDirectory() as folder:
             return memory_of(
-                build_firmware(model, board, Path(folder), compiler=args.compiler, export=export)
+                build_firmware(
+                    model,
+                    board,
+                    Path(folder),
+                    compiler=args.compiler,
+                    export=export,
+                    config=config_as_asked(model, args),
+                )
             )
     except StrainforgeError:
         return None

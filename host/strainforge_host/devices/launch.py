@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from strainforge.errors import StrainforgeError
 from strainforge.target.boards import Board, load_board
+from strainforge_host.chain.config import Config
 from strainforge_host.firmware.build import Image, build_firmware
 from strainforge_host.firmware.manifest import Settings
 
@@ -39,6 +40,7 @@ def emulate(
     *,
     compiler: str = "zig",
     export: "Export | None" = None,
+    config: Config | None = None,
 ) -> Iterator[Device]:
     """Build the firmware and run it until the block ends. `native` needs no emulator."""
     board = load_board(board)
@@ -55,6 +57,7 @@ def emulate(
             compiler=compiler,
             virtual=runner == "virtual",
             export=export,
+            config=config,
         )
         with start(image) as port:
             yield Device(port, image, None if direct else emulator)

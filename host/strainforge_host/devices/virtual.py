@@ -9,6 +9,7 @@ import secrets
 import select
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -97,12 +98,20 @@ class VirtualBoard:
         memory = ctypes.create_string_buffer(2 * _WINDOW_BYTES)
         windows = memoryview(memory).cast("B")
         received, to_send = windows[:_WINDOW_BYTES], windows[_WINDOW_BYTES:]
+        slept = 0  # cycles, so that the firmware's clock goes on while it waits
+
+        def receive() -> int:
+            nonlocal slept
+            start, count = time.monotonic(), uart.receive_into(received)
+            slept += round((time.monotonic() - start) * board.clock_hz)
+            return count
+
         registers: list[Callable[[], int]] = [
             lambda: board.clock_hz,
             lambda: boot_id,
             lambda: fault_pc,
-            lambda: meter.read()[1] % 2**32,
-            lambda: uart.receive_into(received),
+            lambda: (meter.read()[1] + slept) % 2**32,
+            receive,
         ]
 
         def read(cpu: unicorn.Uc, offset: int, size: int, _: None) -> int:

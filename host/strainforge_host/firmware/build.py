@@ -14,6 +14,9 @@ from strainforge.errors import StrainforgeError
 from strainforge.files import FIRMWARE_DIR, replacing
 from strainforge.target.boards import Board, load_board
 from strainforge.target.compiler import CompileError, Compiler
+from strainforge_host.chain.config import Config
+from strainforge_host.chain.header import DRIVERS_DIR, chain_header, driver_source
+from strainforge_host.chain.pins import has_pins
 from strainforge_host.firmware.images import FORMATS
 from strainforge_host.firmware.linking import Linked, link_chip, link_linux, link_virtual
 from strainforge_host.firmware.manifest import PORTS_DIR, Settings
@@ -25,7 +28,10 @@ if TYPE_CHECKING:
 
 CORE_DIR = FIRMWARE_DIR / "core"
 SYSTEMD_UNIT = PORTS_DIR / "linux/strainforge.service"
+MONITOR_UNIT = PORTS_DIR / "linux/strainforge-monitor.service"
 WATCHDOG_SECONDS = 2
+_POLL_HZ = 1000  # of a converter's driver
+_HX711_PATIENCE = 0.015  # seconds of each period for which the chips may go unread
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Image:
     ram_bytes: int  # the stack included
     stack_bytes: int  # the worst case, with interrupts; under Linux, the model's alone
     export: "Export"
+    config: Config | None = None  # of the load monitor, if the firmware has one
 
 
 def build_firmware(
@@ -47,25 +54,29 @@ def build_firmware(
     compiler: str = "zig",
     virtual: bool = False,
     export: "Export | None" = None,
+    config: Config | None = None,
 ) -> Image:
     """Write firmware.elf and the file to upload. Nothing is written unless the image fits.
 
     `export` must be named "model". With `virtual` the ELF file is for the virtual board, while a
-    microcontroller's sizes are still those of its real image.
+    microcontroller's sizes are still those of its real image. `config` adds the load monitor.
     """
     board, out_dir = load_board(board), Path(out_dir)
     virtual = virtual and board.core.isa != "native"  # this machine needs no stand-in
     settings = Settings(board)
     port_folders, suffix = settings.port_folders(), settings.choice("image", FORMATS, "bin")
     driver = Compiler(board, compiler, bare=virtual)
+    if config and config.model_hash != model.digest:
+        raise StrainforgeError("The config was loaded for another model. Load it for this one.")
+    headers = {"chain_config.h": chain_header(config, board)} if config else {}
     if export is None:
         from strainforge.codegen.exporting import compile_model
 
         export = compile_model(model, board, name="model", compiler=compiler)
     if not (virtual or board.linux):
-        _check_speed(export, board)
+        _check_speed(export, board, config)
     with tempfile.TemporaryDirectory(prefix="strainforge-") as scratch:
-        build = _Build(driver, Path(scratch), export)
+        build = _Build(driver, Path(scratch), export.files | headers, config)
         if not board.linux:
             real = link_chip(driver, build.objects(port_folders), build.folder / "chip.elf")
         elif not virtual:
@@ -77,22 +88,31 @@ def build_firmware(
         chosen = build.virtual() if virtual and not board.linux else real
         upload_file = elf = _install(chosen.elf, out_dir / "firmware.elf")
     if not virtual and board.linux:
-        _install(SYSTEMD_UNIT, out_dir / SYSTEMD_UNIT.name)
+        _install(MONITOR_UNIT if config else SYSTEMD_UNIT, out_dir / SYSTEMD_UNIT.name)
     elif not virtual:
         upload_file = elf.with_suffix(f".{suffix}")
         with replacing(upload_file) as draft:
             draft.write_bytes(FORMATS[suffix](real.flash, settings.address("flash_origin")))
-    return Image(board, elf, upload_file, len(real.flash), real.ram_bytes, real.stack_bytes, export)
+    sizes = len(real.flash), real.ram_bytes, real.stack_bytes
+    return Image(board, elf, upload_file, *sizes, export, config)
 
 
 class _Build:
     """Compiles each source once, whichever images it goes into."""
 
-    def __init__(self, compiler: Compiler, folder: Path, export: "Export") -> None:
+    def __init__(
+        self, compiler: Compiler, folder: Path, files: dict[str, str], config: Config | None
+    ) -> None:
         self.compiler, self.folder = compiler, folder
         self._defines = _board_defines(compiler.board)
+        self._own_folders = [folder, CORE_DIR]
+        self._driver = driver_source(config, compiler.board) if config else None
+        self._with_pins = config is not None and has_pins(compiler.board)
+        if config:
+            self._own_folders += [CORE_DIR / "chain", DRIVERS_DIR]
+            self._defines |= {"WITH_CHAIN": 1, "BOARD_WAKE_HZ": _POLL_HZ if self._driver else 100}
         self._compiled: dict[Path, Path] = {}
-        for name, text in export.files.items():
+        for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
 
     def virtual(self) -> Linked:
@@ -100,8 +120,10 @@ class _Build:
         return link_virtual(self.compiler, objects, self.folder / "virtual.elf")
 
     def objects(self, port_folders: Sequence[Path]) -> list[Path]:
-        folders = [self.folder, CORE_DIR, *port_folders]
+        folders = [*self._own_folders, *port_folders]
         sources = [source for folder in folders for source in sorted(folder.glob("*.[cS]"))]
+        sources = [source for source in sources if self._with_pins or source.name != "pins.c"]
+        sources += [self._driver] if self._driver else []
         new = [source for source in sources if source not in self._compiled]
         for source in new:
             self._compiled[source] = self.folder / f"{len(self._compiled)}_{source.stem}.o"
@@ -117,7 +139,8 @@ class _Build:
                 include=include,
                 defines=self._defines,
                 optimize="-Os" if source.is_relative_to(PORTS_DIR) else "-O2",
-                strict=source.suffix == ".c",
+                strict=source.suffix == ".c"
+                and (source != self._driver or source.is_relative_to(DRIVERS_DIR)),
             )
         except CompileError as error:
             # A port turns down a manifest that its chip cannot follow with an #error.
@@ -145,12 +168,18 @@ def _board_defines(board: Board) -> dict[str, object]:
     }
 
 
-def _check_speed(export: "Export", board: Board) -> None:
+def _check_speed(export: "Export", board: Board, config: Config | None) -> None:
     seconds = (export.cycles or 0) / board.clock_hz
     if seconds > WATCHDOG_SECONDS / 2:  # the watchdog's own oscillator may run half as fast again
         raise StrainforgeError(
             f"A prediction would take about {seconds:.2g} s on the {board.name}, whose watchdog "
             f"allows {WATCHDOG_SECONDS / 2:g} s. Make the model smaller, or choose a faster board."
+        )
+    if config and config.adc and not config.adc.source and seconds > _HX711_PATIENCE:
+        raise StrainforgeError(
+            f"A prediction would take about {seconds * 1e3:.0f} ms on the {board.name}, and the "
+            f"HX711s can go unread for {_HX711_PATIENCE * 1e3:g} ms. Make the model smaller "
+            "(`strainforge shrink`), or choose a faster board."
         )
 
 

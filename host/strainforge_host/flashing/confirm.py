@@ -29,23 +29,25 @@ class Witness:
             with suppress(LinkError):  # a new board has nothing to say
                 self._old_boot_id = _hello(self.port).boot_id
 
-    def confirm(self, model_hash: str, patience: float) -> DeviceInfo:
+    def confirm(self, model_hash: str, config_hash: str, patience: float) -> DeviceInfo:
         """The old firmware may go on answering for a while, and the port may come and go."""
         give_up = time.monotonic() + patience
         while True:
             try:
-                return self._check(model_hash)
+                return self._check(model_hash, config_hash)
             except StrainforgeError as error:
                 if time.monotonic() >= give_up:
                     raise NotConfirmed(str(error)) from error
             time.sleep(ports.POLL_SECONDS)
 
-    def _check(self, model_hash: str) -> DeviceInfo:
+    def _check(self, model_hash: str, config_hash: str) -> DeviceInfo:
         renamed = ports.port_with_identity(self._identity) if self._identity else None
         self.port = renamed or self.port or ports.find_port(self.board)
         info = _hello(self.port)
         if info.model_hash != model_hash:
             problem = f"runs the model {info.model_hash}, not {model_hash}"
+        elif info.config_hash != config_hash:
+            problem = "runs another config"
         elif info.board != board_field(self.board.id):
             problem = f"is a {info.board}, not a {self.board.id}"
         elif info.boot_id == self._old_boot_id:

@@ -51,6 +51,7 @@ class Validation:
     started: datetime
     memory: Memory | None = None
     data_name: str = ""
+    chain_checks: tuple[Check, ...] = ()  # of the load monitor, if a config was given
 
     def __repr__(self) -> str:
         failures = "".join(f"; {c.name}: {c.detail}" for c in self.checks if not c.passed)
@@ -84,7 +85,8 @@ class Validation:
 
     @cached_property
     def checks(self) -> list[Check]:
-        return [self._answered(), self._status(), self._values(), self._in_time(), self._stable()]
+        of_model = self._answered(), self._status(), self._values(), self._in_time()
+        return [*of_model, *self.chain_checks, self._stable()]
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -121,6 +123,7 @@ class Validation:
             "data": self.data_name,
             "model": self.model.description,
             "model_hash": self.info.model_hash,
+            "config_hash": self.info.config_hash or None,
             "board": self.info.board,
             "clock_hz": self.info.clock_hz,
             "port": self.port,
@@ -166,7 +169,7 @@ class Validation:
             row = int(comparison.wrong_status.argmax())
             given, expected = comparison.status[row], comparison.reference.status[row]
             fault = f"{given}, not {expected}" if given != expected else "invalid, but not NaN"
-            return Check("Status", False, f"{_wrong_on(comparison.wrong_status)}: {fault}")
+            return Check("Status", False, f"{wrong_on(comparison.wrong_status)}: {fault}")
         invalid = np.count_nonzero(comparison.status == Status.INVALID)
         outside = np.count_nonzero(comparison.status == Status.OUTSIDE)
         kinds = f" ({invalid:,} invalid, {outside:,} outside the envelope)"
@@ -185,7 +188,7 @@ class Validation:
             place = row, int(comparison.tolerance_used[row].argmax())
             reference = comparison.reference
             detail = (
-                f"{_wrong_on(comparison.wrong_value)}: {self.model.outputs[place[1]]} is "
+                f"{wrong_on(comparison.wrong_value)}: {self.model.outputs[place[1]]} is "
                 f"{comparison.outputs[place]:.7g}, not {reference.outputs[place]:.7g} "
                 f"± {number(reference.allowed[place])}"
             )
@@ -212,7 +215,7 @@ class Validation:
         return Check("Firmware", True, f"no crash reported, {events}")
 
 
-def _wrong_on(rows: Mask) -> str:
+def wrong_on(rows: Mask) -> str:
     return f"wrong on {plural(rows.sum(), 'reading')}, first on reading {rows.argmax() + 1:,}"
 
 

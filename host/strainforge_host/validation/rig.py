@@ -15,10 +15,13 @@ from strainforge.errors import StrainforgeError
 from strainforge.graph.model import Model
 from strainforge.graph.ops import Array
 from strainforge.target.boards import DEFAULT_BOARD, Board, load_board
+from strainforge_host.chain.config import Config
+from strainforge_host.chain.device import Chain
 from strainforge_host.devices.launch import Device, emulate
 from strainforge_host.firmware.build import Image
+from strainforge_host.validation.chain import check_chain
 from strainforge_host.validation.comparison import Reference
-from strainforge_host.validation.result import Memory, Validation
+from strainforge_host.validation.result import Check, Memory, Validation
 from strainforge_host.validation.stream import Recording, stream
 from strainforge_host.wire.link import DEFAULT_TIMEOUT, Link, Mishaps
 from strainforge_host.wire.ports import find_port
@@ -43,6 +46,7 @@ class Rig:
     model: Model
     link: Link
     device: Device | None = None  # if strainforge started it
+    config: Config | None = None  # of the load monitor, which is then validated too
 
     def __post_init__(self) -> None:
         self.link.check_model(self.model)
@@ -56,11 +60,13 @@ class Rig:
         deadline: float | None = None,
         tolerance: float | None = None,
         progress: Callable[[Progress], None] | None = None,
+        discard_totals: bool = False,
     ) -> Validation:
         """Stream the readings `X` at `rate` Hz (0: unpaced), and judge every answer.
 
         `y` holds the true values, if known. `deadline` is in seconds, and is one period unless
-        given. `tolerance` is the one that the firmware was exported with unless given.
+        given. `tolerance` is the one that the firmware was exported with unless given. With a
+        config, the readings are also replayed through the load monitor, which erases its totals.
         """
         deadline = deadline_for(rate, deadline)
         tolerance = self.link.info.tolerance if tolerance is None else tolerance
@@ -68,10 +74,19 @@ class Rig:
             raise StrainforgeError(f"The tolerance is {tolerance:g}. Give a share between 0 and 1.")
         readings, truth = self._arrays(X, y)
         reference = Reference.of(self.model, readings, tolerance)
+        chain = Chain(self.link, self.config) if self.config else None
+        if chain and not discard_totals:
+            chain.refuse_erasing_totals()
         mishaps = self.link.mishaps = Mishaps()
         started = datetime.now().astimezone()
         tick = _running_tally(reference, mishaps, progress) if progress else None
         recording = stream(self.link, readings, rate, tick)
+        chain_checks: list[Check] = []
+        if chain and not recording.stopped:
+            try:
+                chain_checks = check_chain(chain, self.model, readings, tolerance)
+            except KeyboardInterrupt:
+                recording.stopped, recording.interrupted = "The replay was interrupted.", True
         return Validation(
             model=self.model,
             recording=recording,
@@ -87,6 +102,7 @@ class Rig:
             estimated=self._times_are_estimates(),
             started=started,
             memory=memory_of(self.device.image) if self.device else None,
+            chain_checks=tuple(chain_checks),
         )
 
     def _arrays(
@@ -119,23 +135,24 @@ def open_rig(
     emulator: str = "virtual",
     compiler: str = "zig",
     export: "Export | None" = None,
+    config: Config | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Iterator[Rig]:
     """Connect to `port` ("auto" finds it), or else build the firmware and start an emulator.
 
-    With a port and no board, any board will do.
+    With a port and no board, any board will do. `config` builds the load monitor in.
     """
     expected, device = load_board(board or DEFAULT_BOARD), None
     with ExitStack() as stack:
         if port is None:
             device = stack.enter_context(
-                emulate(model, expected, emulator, compiler=compiler, export=export)
+                emulate(model, expected, emulator, compiler=compiler, export=export, config=config)
             )
             port = device.port
         link = stack.enter_context(Link(resolve_port(port, expected), timeout))
         if board:
             link.check_board(expected)
-        yield Rig(model, link, device)
+        yield Rig(model, link, device, config)
 
 
 def resolve_port(port: str, board: Board) -> str:

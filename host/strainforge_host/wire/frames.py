@@ -7,7 +7,7 @@ from cobs import cobs
 _CRC_SIZE = 4
 _HEADER_SIZE = 4
 _STRAY = 2  # bytes that a spoiled delimiter may leave between frames
-_LONGEST = 1024
+_LONGEST = 8192
 
 
 def encode_frame(packet: bytes) -> bytes:

@@ -39,6 +39,15 @@ class Line:
             _PSEUDO_TERMINAL.fullmatch(self._real_name) or _LOCAL_SOCKET.fullmatch(self.name)
         )
 
+    @property
+    def can_return(self) -> bool:
+        """False for a bare pseudo-terminal: the next to get its name is another program's."""
+        return not _PSEUDO_TERMINAL.fullmatch(self.name)
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._port.is_open)
+
     def fileno(self) -> int:
         return int(self._port.fileno())
 
@@ -63,8 +72,8 @@ class Line:
     def reopen(self, patience: float) -> None:
         """Wait for an unplugged port to return, under any name if it is a USB one."""
         self.close()
-        if _PSEUDO_TERMINAL.fullmatch(self.name):
-            raise self._unplugged()  # the next to get this name is some other program's terminal
+        if not self.can_return:
+            raise self._unplugged()
         give_up = time.monotonic() + patience
         while time.monotonic() < give_up:
             time.sleep(ports.POLL_SECONDS)

@@ -2,8 +2,10 @@
 
 import secrets
 import struct
+from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -24,6 +26,7 @@ __all__ = ["DEFAULT_TIMEOUT", "Link", "LinkError", "Mishaps"]
 DEFAULT_TIMEOUT = 5.0  # seconds: a board that resets when its port opens is back within this
 MAX_TIMEOUT = 3600.0
 _RESEND_AFTER = 0.5  # seconds of silence; damage is seen and repaired without waiting for this
+_KEPT_UNASKED = 4096  # packets
 _RECOVERIES = 3  # for one request: a device that falls over more often than this always will
 
 
@@ -50,6 +53,7 @@ class Link:
         self.line, self.timeout = Line(port), timeout
         self.mishaps = Mishaps()
         self._reader = FrameReader()
+        self._unasked: deque[bytes] = deque(maxlen=_KEPT_UNASKED)
         self._sequence = secrets.randbits(16)  # so that a reply left from the last run is stale
         self._resend_after = _RESEND_AFTER
         try:
@@ -92,12 +96,33 @@ class Link:
                 f"The reading has {reading.size} values. Give the device {self.info.n_inputs}."
             )
         started = perf_counter()
-        payload = self._request(messages.PREDICT, reading.tobytes())
+        payload = self.request(messages.PREDICT, reading.tobytes())
         round_trip = perf_counter() - started
         if len(payload) != self._answer.size:
-            raise self._nonsense()
+            raise self.nonsense()
         status, ticks, *outputs = self._answer.unpack(payload)
         return Answer(tuple(outputs), status, ticks / self.info.tick_hz, round_trip)
+
+    def greet(self) -> None:
+        """Shake hands again, and accept whatever device answers. It may be used after an error."""
+        if not self.line.is_open:
+            self.line.reopen(self.timeout)
+        self.info = self._first_hello()
+
+    def listen(self, kind: int | None, seconds: float) -> list[bytes]:
+        """Wait, then take the payloads of this type that the device has sent unasked."""
+        end = perf_counter() + seconds
+        with suppress(Unplugged):  # the next request finds that out too, and reconnects
+            while True:
+                received = self.line.read(end - perf_counter())
+                packets = filter(None, self._reader.feed(received))
+                self._unasked.extend(p for p in packets if p[1] in messages.UNASKED)
+                if perf_counter() >= end:
+                    break
+        sleep(max(0.0, end - perf_counter()))
+        wanted = [packet[HEADER.size :] for packet in self._unasked if packet[1] == kind]
+        self._unasked = deque((p for p in self._unasked if p[1] != kind), _KEPT_UNASKED)
+        return wanted
 
     def _first_hello(self) -> DeviceInfo:
         try:
@@ -112,13 +137,14 @@ class Link:
     def _hello(self) -> DeviceInfo:
         payload = self._exchange(messages.HELLO, b"")
         if len(payload) < messages.HELLO_REPLY.size:
-            raise self._nonsense()
+            raise self.nonsense()
         info = DeviceInfo.unpack(payload)
         if info.tick_hz == 0 or not 0 < info.tolerance < np.inf:
-            raise self._nonsense()
+            raise self.nonsense()
         return info
 
-    def _request(self, kind: int, payload: bytes) -> bytes:
+    def request(self, kind: int, payload: bytes) -> bytes:
+        """The payload of the reply. After a reset or a reconnection, the request is sent anew."""
         try:
             return self._exchange(kind, payload)
         except (_Restarted, Unplugged) as error:
@@ -146,6 +172,11 @@ class Link:
             raise LinkError(
                 f"The device on {self.line.name} came back as a {now.board} with model "
                 f"{now.model_hash}, not {before.model_hash}. Do not flash or swap it in mid-run."
+            )
+        if now.config_hash != before.config_hash:
+            raise LinkError(
+                f"The device on {self.line.name} came back with another config. "
+                "Do not flash or swap it in mid-run."
             )
         self.mishaps.retries += 1
         self.mishaps.reconnects += isinstance(trouble, Unplugged)
@@ -189,13 +220,15 @@ class Link:
                 )
             if packet_kind == kind | messages.FROM_DEVICE and sequence == self._sequence:
                 reply = payload
+            elif packet_kind in messages.UNASKED:
+                self._unasked.append(packet)
             elif packet_kind == messages.REFUSAL:
                 reason = int.from_bytes(payload, "little")
                 if reason == Refusal.DAMAGED:
                     damage = True
                 elif sequence == self._sequence:
                     restarted = reason == Refusal.NO_HELLO and kind != messages.HELLO
-                    raise _Restarted() if restarted else self._nonsense()
+                    raise _Restarted() if restarted else self.nonsense()
         return reply, damage
 
     def _no_answer(self, heard: int) -> LinkError:
@@ -210,7 +243,7 @@ class Link:
             "on sound wiring."
         )
 
-    def _nonsense(self) -> LinkError:
+    def nonsense(self) -> LinkError:
         return LinkError(
             f"The device on {self.line.name} does not follow the protocol. "
             "Flash it again with `strainforge flash`."

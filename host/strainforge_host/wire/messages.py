@@ -9,11 +9,15 @@ VERSION = 1
 BAUD = 115200
 
 HELLO, PREDICT = 0x01, 0x02
+ORDER, FEED, READ = 0x03, 0x04, 0x05  # only firmware with a config knows these
+RECORD = 0xC0
+UNASKED = range(0xC0, 0xFF)
 FROM_DEVICE = 0x80  # a reply's type is its request's, with this bit set
 REFUSAL = 0xFF
 
 HEADER = struct.Struct("<BBH")  # version, type, sequence
 HELLO_REPLY = struct.Struct("<5If3B?16s32s")
+HELLO_CHAIN = struct.Struct("<16sI")  # follows, in firmware with a config
 PREDICT_REPLY = struct.Struct("<II")  # status, ticks; the outputs follow
 
 
@@ -46,12 +50,18 @@ class DeviceInfo:
     ticks_estimated: bool
     model_hash: str
     board: str
+    config_hash: str = ""  # empty in firmware without the load monitor
+    batch: int = 1  # the most readings that one FEED may hold
 
     @classmethod
     def unpack(cls, payload: bytes) -> "DeviceInfo":
         *numbers, model_hash, board = HELLO_REPLY.unpack_from(payload)
         numbers[5] = float(f"{numbers[5]:.6g}")  # the tolerance: 1e-4 again, after float32
-        return cls(*numbers, _text(model_hash), _text(board))  # type: ignore[call-arg]
+        numbers += _text(model_hash), _text(board)
+        if len(payload) >= HELLO_REPLY.size + HELLO_CHAIN.size:
+            config_hash, batch = HELLO_CHAIN.unpack_from(payload, HELLO_REPLY.size)
+            numbers += _text(config_hash), max(1, batch)
+        return cls(*numbers)
 
     @property
     def crash(self) -> str | None:

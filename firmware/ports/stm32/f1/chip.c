@@ -1,11 +1,9 @@
 /* STM32F103: clock tree and pins. */
 #include "stm32.h"
 
-#define RCC_APB2ENR REGISTER(RCC_BASE + 0x18u)
 #define CFGR_APB1_HALVED (4u << 8) /* APB1 ends at 36 MHz */
 #define CFGR_PLL_FROM_HSE BIT(16)
 #define CFGR_PLL_TIMES(factor) (((factor)-2u) << 18)
-#define APB2ENR_GPIOA BIT(2)
 #define APB2ENR_USART1 BIT(14)
 
 #define FLASH_ACR REGISTER(0x40022000u)
@@ -17,7 +15,6 @@
 #define TX_PIN 9u
 #define RX_PIN 10u
 #define MODE_ALTERNATE_OUTPUT 0xAu
-#define MODE_PULLED_INPUT 0x8u
 
 #define HSI_HZ (8u * MHZ)
 #define PLL_HSI_HZ (HSI_HZ / 2u) /* HSI is halved on its way to the PLL */

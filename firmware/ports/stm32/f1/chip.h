@@ -6,3 +6,8 @@
 #define RCC_CSR REGISTER(RCC_BASE + 0x24u)
 #define USART_BASE 0x40013800u
 #define LSI_HZ 40000u
+
+/* For both chip.c and pins.c. */
+#define RCC_APB2ENR REGISTER(RCC_BASE + 0x18u)
+#define APB2ENR_GPIOA BIT(2)
+#define MODE_PULLED_INPUT 0x8u

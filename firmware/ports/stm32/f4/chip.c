@@ -2,11 +2,9 @@
 #include "stm32.h"
 
 #define RCC_PLLCFGR REGISTER(RCC_BASE + 0x04u)
-#define RCC_AHB1ENR REGISTER(RCC_BASE + 0x30u)
 #define RCC_APB1ENR REGISTER(RCC_BASE + 0x40u)
 #define PLLCFGR_RESERVED 0xF0000000u /* PLLR on some parts: keeps its reset value */
 #define PLLCFGR_FROM_HSE BIT(22)
-#define AHB1ENR_GPIOA BIT(0)
 #define APB1ENR_USART2 BIT(17)
 #define APB1ENR_PWR BIT(28)
 
@@ -26,7 +24,6 @@
 #define TX_PIN 2u
 #define RX_PIN 3u
 #define MODE_ALTERNATE 2u
-#define PULL_UP 1u
 #define AF_USART2 7u
 
 #define HSI_HZ (16u * MHZ)

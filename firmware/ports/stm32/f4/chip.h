@@ -6,3 +6,8 @@
 #define RCC_CSR REGISTER(RCC_BASE + 0x74u)
 #define USART_BASE 0x40004400u
 #define LSI_HZ 32000u
+
+/* For both chip.c and pins.c. */
+#define RCC_AHB1ENR REGISTER(RCC_BASE + 0x30u)
+#define AHB1ENR_GPIOA BIT(0)
+#define PULL_UP 1u

@@ -1,0 +1,3 @@
+#include "miner.h"
+
+const float miner_table[] = CHAIN_DAMAGE_TABLE;

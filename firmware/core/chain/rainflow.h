@@ -1,0 +1,27 @@
+/* Streaming rainflow counting by the four-point rule. Its closed cycles, with the residue taken as
+ * half cycles, are the count of ASTM E1049. */
+#ifndef STRAINFORGE_RAINFLOW_H
+#define STRAINFORGE_RAINFLOW_H
+
+#include "reading.h"
+
+/* A value is counted as a level: the nearest whole number of steps from the range's low end. */
+#define RAINFLOW_NO_LEVEL INT16_MIN
+#define RAINFLOW_MAX_LEVEL 16383
+
+/* A residue's ranges rise strictly and then fall strictly, so levels 0 to CHAIN_BINS leave at
+ * most 2 * CHAIN_BINS + 1 points. A fuller one is cut back at once. */
+#define RAINFLOW_RESIDUE (2 * CHAIN_BINS + 2)
+
+typedef struct {
+    uint32_t matrix[CHAIN_BINS + 1][CHAIN_MEAN_BINS]; /* by range - 1; the last row is "larger" */
+    uint32_t depth;
+    int16_t residue[RAINFLOW_RESIDUE]; /* the last point may yet move on in its direction */
+} rainflow_t;
+
+int16_t rainflow_level(float value);
+
+/* Gives the damage of the cycles that this level closes. */
+float rainflow_add(rainflow_t *rainflow, int16_t level);
+
+#endif

@@ -1,0 +1,21 @@
+/* Digital pins, for the alarm and for converters. A port that has them implements this in pins.c.
+ *
+ * A pin's number is the chip's own: 16 times the port plus the pin on an STM32 (PB3 is 19), and
+ * the GPIO number elsewhere. */
+#ifndef STRAINFORGE_PINS_H
+#define STRAINFORGE_PINS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* With a pull-up, so that a missing chip reads high. */
+void pin_make_input(uint32_t pin);
+
+/* The pin goes straight to this level, with no pulse of the other. */
+void pin_make_output(uint32_t pin, bool high);
+
+bool pin_read(uint32_t pin);
+
+void pin_write(uint32_t pin, bool high);
+
+#endif

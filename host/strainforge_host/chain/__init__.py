@@ -1,0 +1,1 @@
+"""The load monitor on the device: its config, its records and totals, and their reference."""

@@ -1,0 +1,75 @@
+"""What the chain makes of each reading."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntFlag
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strainforge_host.chain.config import Config
+
+Floats = NDArray[np.float32]
+_COLUMNS = ("flags", "bad_gauges", "gauges", "outputs", "isf", "counted")
+
+
+class Flag(IntFlag):
+    INVALID = 1  # these two are the model's status
+    OUTSIDE = 2
+    ABSENT = 4
+    SATURATED = 8
+    STUCK = 16
+    UNTARED = 32
+    LATE = 64  # sample periods were missed before this reading
+    ALARM = 128  # on with every fault, too
+
+
+def record_type(config: Config) -> np.dtype[np.void]:
+    """record_t of firmware/core/chain/reading.h."""
+    return np.dtype(
+        [
+            *(("flags", "<u4"), ("bad_gauges", "<u4"), ("isf", "<f4"), ("counted", "<f4")),
+            ("gauges", "<f4", (len(config.inputs),)),
+            ("outputs", "<f4", (len(config.outputs),)),
+        ]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Consecutive readings of one run, a column for each field."""
+
+    run: int
+    first: int  # the index of row 0 in the run
+    flags: NDArray[np.uint32]
+    bad_gauges: NDArray[np.uint32]  # a bit for each gauge; the 32nd and later share the last
+    gauges: Floats  # tared; NaN if absent or saturated
+    outputs: Floats
+    isf: Floats  # the largest of the outputs that the alarm watches
+    counted: Floats  # what went on to rainflow counting at this reading, or NaN
+
+    @classmethod
+    def unpack(cls, data: bytes, config: Config, run: int, first: int) -> "Records":
+        rows = np.frombuffer(data, record_type(config))
+        return cls(run, first, *(rows[column].copy() for column in _COLUMNS))
+
+    @classmethod
+    def join(cls, parts: Sequence["Records"]) -> "Records":
+        """`parts` must follow each other without a gap."""
+        columns = (np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS)
+        return cls(parts[0].run, parts[0].first, *columns)
+
+    def __len__(self) -> int:
+        return len(self.flags)
+
+    def __getitem__(self, rows: slice) -> "Records":
+        first = self.first + rows.indices(len(self))[0]
+        return Records(self.run, first, *(getattr(self, column)[rows] for column in _COLUMNS))
+
+    @property
+    def alarm(self) -> NDArray[np.bool_]:
+        return np.asarray(self.flags & np.uint32(Flag.ALARM) != 0)
+
+    @property
+    def faults(self) -> NDArray[np.uint32]:
+        return self.flags & ~np.uint32(Flag.ALARM)
