@@ -66,7 +66,10 @@ def panel(folder, seed):
         report(f"{name}, no --noise", *timed(data, name, seed=seed))
     svm = report("paper-svm1", *timed(data, "paper-svm1", noise=NOISE, seed=seed))
     start = time.process_time()
-    report("  shrunk", shrink(svm, tables["train"], seed=seed).model, time.process_time() - start)
+    small = shrink(svm, tables["train"], seed=seed).model
+    report("  shrunk", small, time.process_time() - start)
+    after, before = (rmse(model.predict(x["unseen"]), y["unseen"]) for model in (small, svm))
+    print(f"shrinking changes the unseen RMSE by {after / before - 1:+.1%}")
 
     recipe = PAPER_RECIPES["paper-svm1"]
     for scale in recipe.space["scale"]:  # so that a poor choice of scale cannot flatter auto

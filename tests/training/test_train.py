@@ -4,19 +4,22 @@ import numpy as np
 import pytest
 
 import strainforge
+from strainforge.graph.ops import Activation, run
+from strainforge.training.families import FAMILIES
+from strainforge.training.samples import Samples
 
 
 @pytest.fixture
 def train(cli, tmp_path):
     """Runs the command, and gives its outcome and the model that it wrote, if any."""
 
-    def run(*arguments):
+    def command(*arguments):
         path = tmp_path / "model.sfm"
         defaults = ["--target", "ISF", "--model", "linear", "--jobs", 1, "-o", path]
         outcome = cli("train", *defaults, *arguments)
         return outcome, strainforge.load(path) if path.exists() else None
 
-    return run
+    return command
 
 
 @pytest.mark.parametrize("name", ["svm", "ann", "anfis"])
@@ -48,6 +51,22 @@ def test_every_family_learns_two_targets_of_very_different_size(train, write_tab
     assert outcome.status == 0
     assert (model.inputs, model.outputs) == (("SG1", "SG2"), ("ISF", "SG3"))
     assert np.all(np.std(model.predict(x[300:]) - y[300:], axis=0) < 0.3 * y.std(axis=0))
+
+
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
+def test_deep_networks_learn_a_curved_law(activation):
+    x = np.random.default_rng(0).uniform(-1e-4, 1e-4, (500, 2))
+    y = np.hypot(*x.T)
+    settings = {"activation": activation, "layers": 3, "width": 10}
+    ops = FAMILIES["mlp"].fit(settings, Samples.of(x[:400], y[:400]))
+    assert [op.function for op in ops if isinstance(op, Activation)] == [activation] * 3
+    assert np.std(run(ops, x[400:])[:, 0] - y[400:]) < 0.2 * y.std()
+
+
+def test_a_terminal_shows_progress(train, write_table, plane, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    assert "Searching linear" in train(write_table(**plane))[0].err
 
 
 def test_the_held_out_score_sees_what_shuffled_rows_would_hide(train, write_table):
@@ -92,6 +111,12 @@ def test_a_constant_input_is_dropped_with_a_word(train, write_table, plane):
     outcome, model = train(write_table(**plane, SG3=[7.0] * 120))
     assert "SG3 is constant" in outcome.out
     assert model.inputs == ("SG1", "SG2")
+
+
+def test_a_fold_with_one_distinct_row_is_no_trouble(train, write_table):
+    spike = [0] * 11 + [1]
+    _, model = train(write_table(SG1=spike, ISF=spike), "--model", "auto", "--noise", 0)
+    assert np.isfinite(model.predict([[0], [1]])).all()
 
 
 def test_ten_rows_are_enough(train, write_table, plane):

@@ -74,7 +74,7 @@ class _LeastSquares:
         mean = self.weights @ bumps
         basis = self.root * (bumps - mean)
         normal = basis.T @ basis + self.ridge * np.eye(len(mean))
-        heights: Array = np.linalg.solve(normal, basis.T @ self.target)
+        heights = np.asarray(np.linalg.solve(normal, basis.T @ self.target), np.float64)
         return heights, self.mean - mean @ heights, basis @ heights - self.target
 
     def choose(self, gain: Array, candidates: Array, count: int) -> Array:

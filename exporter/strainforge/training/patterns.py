@@ -10,11 +10,13 @@ from strainforge.training.search import Validation
 
 MAX_PATTERNS = 48  # about 10 cycles each on a Cortex-M4F
 MAX_ROWS = 4000
+ROWS_A_PATTERN = 10  # with fewer, a pattern cannot be given a margin of its own
 NOISE_SIGMAS = 4.2  # with six gauges, 99.7% of noise falls within this of a pattern's line
 LEAST_FLOOR = 0.02  # of each input's peak, so that a weak gauge counts nearly as a strong one does
-FINEST_ANGLE = 0.03  # radians, as are the next two
+FINEST_ANGLE = 0.03  # radians, as are the next three
 LEAST_MARGIN = 0.07  # room for gauge factors that are a few per cent off
 LONGEST_BRIDGE = 1.2
+LOCAL_MARGIN = 0.2  # what outlying groups may claim for the patterns next to them
 FAMILIAR_SHARE = 0.99
 
 
@@ -33,24 +35,32 @@ def calibrated_patterns(
         directions, angles = _cones(training.thinned(MAX_ROWS, rng).x * scale)
         needed.append((_angles(test.x * scale, directions) - angles).min(axis=1, initial=np.pi))
     shortfall = np.concatenate(needed)
+    typical, most = _margins(shortfall, held_out.groups)
+    if len(samples) < ROWS_A_PATTERN * MAX_PATTERNS:
+        typical = most
     # With no word on the gauges in service, leave them twice the room to differ from the table.
-    margin = max(_margin(shortfall, held_out.groups), LEAST_MARGIN * (1 if noise_known else 2))
+    least = max(typical, LEAST_MARGIN * (1 if noise_known else 2))
+    most = max(most, least)
     directions, angles = _cones(samples.thinned(MAX_ROWS, rng).x * scale)
-    if not len(angles) or angles.max() + margin > WIDEST_ANGLE:
+    if not len(angles) or angles.max() + most > WIDEST_ANGLE:
         return None, np.ones(len(held_out), bool)
-    return Patterns(scale, directions, angles + margin), shortfall <= margin
+    # Where held-out rows strayed far, patterns change fast, and untrained ones will stray too.
+    strayed = np.zeros(len(angles))
+    np.maximum.at(strayed, (held_out.x * scale @ directions.T).argmax(axis=1), shortfall)
+    widened = angles + np.clip(strayed, least, max(most, LOCAL_MARGIN))
+    return Patterns(scale, directions, np.minimum(widened, WIDEST_ANGLE)), shortfall <= most
 
 
-def _margin(shortfall: Array, groups: NDArray[np.intp]) -> float:
-    """The widening that lets in nearly every held-out row, outlying groups aside.
+def _margins(shortfall: Array, groups: NDArray[np.intp]) -> tuple[float, float]:
+    """The widening that a typical group needs, and one that lets in nearly every row.
 
-    A group at the edge of the data really is unfamiliar when it is held out.
+    Outlying groups do not count: one at the edge of the data really is unfamiliar when held out.
     """
     worst = np.zeros(groups.max() + 1)
     np.maximum.at(worst, groups, shortfall)
-    lower, upper = np.quantile(worst[np.unique(groups)], [0.25, 0.75])
+    lower, median, upper = np.quantile(worst[np.unique(groups)], [0.25, 0.5, 0.75])
     usual = worst[groups] <= upper + 1.5 * (upper - lower)  # Tukey's fence
-    return float(np.quantile(shortfall[usual], FAMILIAR_SHARE, method="higher"))
+    return median, float(np.quantile(shortfall[usual], FAMILIAR_SHARE, method="higher"))
 
 
 def _cones(u: Array) -> tuple[Array, Array]:

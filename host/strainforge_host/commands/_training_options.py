@@ -74,7 +74,7 @@ def progress_bar() -> Iterator[Callable[[str, int], Callable[[], None]]]:
         task = bar.add_task("Preparing", total=None)
 
         def start(stage: str, steps: int) -> Callable[[], None]:
-            bar.update(task, description=stage, total=bar.tasks[0].completed + steps + 1)
+            bar.update(task, description=stage, completed=0, total=steps)
             return partial(bar.advance, task)
 
         yield start
