@@ -23,7 +23,7 @@ def test_status_is_exact_on_the_edges_of_the_cones(board, inputs, on_core, sanit
 
     body = (Affine(np.ones((1, inputs)), [1.0]),)
     model = Model.from_ops([LoadScaling(scale / 100, body)], 100 * directions / scale)
-    patterns = Patterns(scale, directions, angles)
+    patterns = Patterns(scale, directions, angles, [np.inf] * 6 + [1e3 if inputs > 5 else np.inf])
     model = replace(model, envelope=Envelope.at_any_load(scale / 100, patterns))
     expected, export = model.status(rows), compile_model(model, board)
     assert 0.3 < np.mean(expected == 0) < 0.7

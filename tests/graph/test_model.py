@@ -49,10 +49,11 @@ def test_a_proportional_model_is_zero_at_rest_and_its_tolerance_grows_with_overl
 
 
 def test_a_cone_has_its_angle_at_high_load_and_takes_anything_in_the_noise():
-    patterns = Patterns([1.0, 1.0], [[1.0, 0.0]], [0.1])
+    patterns = Patterns([1.0, 1.0], [[1.0, 0.0]], [0.1], [1e4])
     turn, size = np.array([0.095, 0.105, np.pi, np.pi]), np.array([1e4, 1e4, 0.99, 1.01])
     rows = size[:, None] * np.column_stack([np.cos(turn), np.sin(turn)])
     assert list(patterns.contains(rows)) == [True, False, True, False]
+    assert list(patterns.contains(np.array([[1e4, 0], [1.0001e4, 0]]))) == [True, False]
 
 
 def test_saving_is_repeatable_and_keeps_the_hash(model, tmp_path):

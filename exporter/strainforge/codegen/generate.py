@@ -64,13 +64,18 @@ def _pattern_tables(patterns: Patterns, program: Program) -> dict[str, Any]:
     unroll = _PATTERN_UNROLL if inputs <= 8 else 1
     padding = ((0, -count % unroll if count else unroll), (0, inputs % 2))
     pairs = np.pad(patterns.table(), padding).astype("<i2").view("<u4")
-    meaning = "Each trained pattern over the cosine of its cone, as pairs of 16-bit integers."
+    meaning = "Each trained pattern over the cosine of its cone, in 16-bit pairs."
+    words, limited = pairs, bool(np.isfinite(patterns.reaches).any())
+    if limited:
+        words = np.column_stack([pairs, np.pad(keys(patterns.reaches), padding[0])])
+        meaning += " Then its reach."
     return {
-        "patterns": program.table("patterns", "uint32_t", pairs, meaning),
+        "patterns": program.table("patterns", "uint32_t", words, meaning),
         "pattern_scale": program.table(
             "noise", "float", patterns.scale, "Makes the noise floor 1."
         ),
-        "pattern_words": pairs.size,
+        "pattern_shape": words.shape,
+        "limited": limited,
         "pattern_unroll": unroll,
         "reading_bits": READING_BITS,
         "direction_bits": DIRECTION_BITS,

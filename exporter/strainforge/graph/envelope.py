@@ -24,11 +24,14 @@ class Patterns(Frozen):
 
     With u = x * scale, a reading is familiar if for some direction d and its angle,
     u·d / cos(angle) >= sqrt(|u|² - 1). So any |u| <= 1 is familiar: that is the noise floor.
+    A cone ends where some |u[i]| passes its reach, because a model that is not load-proportional
+    reads too low past the loads that it has seen in that direction.
     """
 
     scale: Array  # (inputs,)
     directions: Array  # (patterns, inputs), of unit length
     angles: Array  # (patterns,), at most WIDEST_ANGLE
+    reaches: Array  # (patterns,), compared as float32; infinite for any load
 
     def table(self) -> NDArray[np.int16]:
         widened = self.directions / np.cos(np.minimum(self.angles, WIDEST_ANGLE))[:, None]
@@ -36,10 +39,12 @@ class Patterns(Frozen):
 
     def contains(self, x: Array) -> NDArray[np.bool_]:
         u = x.astype(np.float32) * self.scale.astype(np.float32)
-        exponent = np.maximum(np.frexp(np.abs(u).max(axis=1))[1], 0)
+        peak = np.abs(u).max(axis=1)
+        exponent = np.maximum(np.frexp(peak)[1], 0)
         gain = np.ldexp(1.0, READING_BITS - exponent)
         reading = np.trunc(u * gain[:, None])
-        best = (reading @ self.table().T).max(axis=1, initial=0).astype(np.int64)
+        reached = peak[:, None] <= self.reaches.astype(np.float32)
+        best = (reading @ self.table().T).max(axis=1, initial=0, where=reached).astype(np.int64)
         excess = (np.sum(reading**2, axis=1) - np.floor(gain) ** 2).astype(np.int64)
         return best**2 >= excess * 4**DIRECTION_BITS
 

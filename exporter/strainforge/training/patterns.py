@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from strainforge.graph.envelope import WIDEST_ANGLE, Patterns
+from strainforge.graph.envelope import MARGIN, WIDEST_ANGLE, Patterns
 from strainforge.graph.ops import Array
 from strainforge.training.search import Validation
 
@@ -48,7 +48,16 @@ def calibrated_patterns(
     strayed = np.zeros(len(angles))
     np.maximum.at(strayed, (held_out.x * scale @ directions.T).argmax(axis=1), shortfall)
     widened = angles + np.clip(strayed, least, max(most, LOCAL_MARGIN))
-    return Patterns(scale, directions, np.minimum(widened, WIDEST_ANGLE)), shortfall <= most
+    widened = np.minimum(widened, WIDEST_ANGLE)
+    reaches = _reaches(samples.x * scale, directions, widened)
+    return Patterns(scale, directions, widened, reaches), shortfall <= most
+
+
+def _reaches(u: Array, directions: Array, angles: Array) -> Array:
+    """The heaviest load trained in each cone, or between its neighbours, with room for noise."""
+    u = np.vstack([u, *_bridges(u, directions)])
+    peaks = np.broadcast_to(np.abs(u).max(axis=1, keepdims=True), (len(u), len(angles)))
+    return 1 + (1 + MARGIN) * peaks.max(axis=0, initial=0, where=_angles(u, directions) <= angles)
 
 
 def _margins(shortfall: Array, groups: NDArray[np.intp]) -> tuple[float, float]:

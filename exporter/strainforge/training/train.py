@@ -185,6 +185,8 @@ def _assemble(
         outputs=data.outputs,
         description=", ".join([kind, *sizes(ops)]),
     )
+    if patterns and model.load_scaling:
+        patterns = replace(patterns, reaches=np.full_like(patterns.reaches, np.inf))
     box, room = model.envelope, NOISE_SIGMAS * noise
     return replace(
         model,
