@@ -32,7 +32,7 @@ def calibrated_patterns(
     scale = 1 / np.maximum(NOISE_SIGMAS * noise, LEAST_FLOOR * np.abs(samples.x).max(axis=0))
     needed = []
     for training, test in zip(validation.trainings, validation.tests, strict=True):
-        directions, angles = _cones(training.thinned(MAX_ROWS, rng).x * scale)
+        directions, angles = _cones(_bridged(training.thinned(MAX_ROWS, rng).x * scale))
         needed.append((_angles(test.x * scale, directions) - angles).min(axis=1, initial=np.pi))
     shortfall = np.concatenate(needed)
     typical, most = _margins(shortfall, held_out.groups)
@@ -41,7 +41,8 @@ def calibrated_patterns(
     # With no word on the gauges in service, leave them twice the room to differ from the table.
     least = max(typical, LEAST_MARGIN * (1 if noise_known else 2))
     most = max(most, least)
-    directions, angles = _cones(samples.thinned(MAX_ROWS, rng).x * scale)
+    bridged = _bridged(samples.thinned(MAX_ROWS, rng).x * scale)
+    directions, angles = _cones(bridged)
     if not len(angles) or angles.max() + most > WIDEST_ANGLE:
         return None, np.ones(len(held_out), bool)
     # Where held-out rows strayed far, patterns change fast, and untrained ones will stray too.
@@ -49,13 +50,12 @@ def calibrated_patterns(
     np.maximum.at(strayed, (held_out.x * scale @ directions.T).argmax(axis=1), shortfall)
     widened = angles + np.clip(strayed, least, max(most, LOCAL_MARGIN))
     widened = np.minimum(widened, WIDEST_ANGLE)
-    reaches = _reaches(samples.x * scale, directions, widened)
+    reaches = _reaches(np.vstack([samples.x * scale, bridged]), directions, widened)
     return Patterns(scale, directions, widened, reaches), shortfall <= most
 
 
 def _reaches(u: Array, directions: Array, angles: Array) -> Array:
-    """The heaviest load trained in each cone, or between its neighbours, with room for noise."""
-    u = np.vstack([u, *_bridges(u, directions)])
+    """The heaviest load trained in each cone, with room for noise."""
     peaks = np.broadcast_to(np.abs(u).max(axis=1, keepdims=True), (len(u), len(angles)))
     return 1 + (1 + MARGIN) * peaks.max(axis=0, initial=0, where=_angles(u, directions) <= angles)
 
@@ -72,12 +72,16 @@ def _margins(shortfall: Array, groups: NDArray[np.intp]) -> tuple[float, float]:
     return median, float(np.quantile(shortfall[usual], FAMILIAR_SHARE, method="higher"))
 
 
-def _cones(u: Array) -> tuple[Array, Array]:
-    """Directions and angles that hold every row, and the way between neighbouring patterns."""
+def _bridged(u: Array) -> Array:
+    """The rows that stand out from the noise, and rows on the way between neighbouring patterns."""
     u = u[np.linalg.norm(u, axis=1) > 1]
+    return np.vstack([u, *_bridges(u, _cover(u))]) if len(u) else u
+
+
+def _cones(u: Array) -> tuple[Array, Array]:
+    """Directions and angles that hold every row."""
     if not len(u):
         return u, np.zeros(0)
-    u = np.vstack([u, *_bridges(u, _cover(u))])
     directions = _cover(u)
     angles = _angles(u, directions)
     widest = np.zeros(len(directions))

@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     steps = {
         "Train a model of the panel's inverse safety factor": (
             *("train", data / "train.csv", "--target", "ISF", "--group", "position_mm"),
-            *("--noise", "2", "--model", "rbf", "--proportional", *board, "-o", model),
+            *("--noise", "2", *board, "-o", model),
         ),
         "Compile it to verified C": ("export", model, *board, "-o", folder / "c"),
         "Build the firmware": ("build", model, *board, "-o", folder / "firmware"),
