@@ -14,7 +14,6 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-import filelock
 from numpy.typing import NDArray
 
 from strainforge.errors import StrainforgeError
@@ -79,7 +78,8 @@ def write_log(
     real = path.resolve()
     if not _is_new(real):
         schema.check_is_log(path)
-    with _locked(path, real), schema.explained(path):
+    real.parent.mkdir(parents=True, exist_ok=True)
+    with schema.explained(path), _locked(path, real):
         unused = _is_new(real)
         if unused:
             _create(real, model, config, source)
@@ -103,21 +103,17 @@ def _is_new(path: Path) -> bool:
 
 @contextmanager
 def _locked(path: Path, real: Path) -> Iterator[None]:
-    lock = filelock.FileLock(f"{real}-lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout as error:
-        raise StrainforgeError(
-            f"Another monitor is writing {path}. Stop it, or give this one its own --log."
-        ) from error
-    except OSError as error:
-        raise StrainforgeError(
-            f"Cannot write {path}: {error.strerror}. Choose another place with --log."
-        ) from error
-    try:
+    """SQLite's lock on an empty file beside the log: portable, and gone when its holder dies."""
+    with closing(sqlite3.connect(real.with_name(f".{real.name}-lock"), timeout=0)) as lock:
+        try:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise StrainforgeError(
+                f"Another monitor is writing {path}. Stop it, or give this one its own --log."
+            ) from error
         yield
-    finally:
-        lock.release()
 
 
 @contextmanager
