@@ -1,5 +1,6 @@
 """Where strainforge's own files are, and how it writes its users' files."""
 
+import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,16 +19,9 @@ FIRMWARE_DIR = _SHARE / "firmware"
 def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a draft to write to, which becomes `path` only if the block succeeds."""
     path = Path(path)
-    if path.is_dir():
-        raise StrainforgeError(f"{path} is a folder. Give the name of a file to write.")
+    _require_writable(path)
     draft = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
-    except OSError as error:
-        raise StrainforgeError(
-            f"Cannot write {path}: {error.strerror}. Choose another place."
-        ) from error
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield draft
         draft.replace(path)
@@ -43,7 +37,22 @@ def write_text(path: str | Path, text: str) -> None:
 def refuse_overwriting(
     outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]
 ) -> None:
-    read = {Path(path).resolve() for path in inputs if path}
-    for path in outputs:
-        if path and Path(path).resolve() in read:
-            raise StrainforgeError(f"{path} is also an input. Write the result to another file.")
+    """Called first, so that a long run neither ends with nowhere to go nor destroys its input."""
+    taken = {Path(path).resolve(): "an input" for path in inputs if path}
+    for path in map(Path, filter(None, outputs)):
+        place = path.resolve()
+        if place in taken:
+            raise StrainforgeError(f"{path} is also {taken[place]}. Write this to another file.")
+        taken[place] = "another output"
+        _require_writable(path)
+
+
+def _require_writable(path: Path) -> None:
+    if path.is_dir():
+        raise StrainforgeError(f"{path} is a folder. Give the name of a file to write.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise StrainforgeError(
+            f"Cannot write {path}: {folder} is not a folder that you may write in. "
+            "Choose another place."
+        )

@@ -6,6 +6,7 @@ from strainforge.codegen.arithmetic import Arithmetic
 from strainforge.codegen.fixed import Fixed
 from strainforge.codegen.floating import Floating
 from strainforge.codegen.passes import Layer
+from strainforge.codegen.thresholds import RawTreeSum
 from strainforge.graph.ops import Chain
 from strainforge.target.cores import Core
 
@@ -17,6 +18,8 @@ def ladder(core: Core, ops: Chain) -> list[Arithmetic]:
     careful = replace(fast, description=f"{fast.description}, centred", careful=True)
     double = Floating(description="double", ctype="double", tile=4, careful=True)
     narrow, mixed, wide = (_integers(core, *bits) for bits in ((16, 16), (16, 32), (32, 32)))
+    if all(isinstance(op, RawTreeSum) for op in ops):  # the same code in every arithmetic
+        return [replace(fast if core.fpu else wide, description="integer comparisons"), double]
     if not core.fpu:
         return [narrow, mixed, wide, careful, double]
     # 32-bit integers hold 7 bits more than a float, and are far quicker than software double.

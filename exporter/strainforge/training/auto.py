@@ -53,7 +53,7 @@ def explain_choice(
     if chosen is not best:
         saving = rough_cost(best.ops)[0] / max(rough_cost(chosen.ops)[0], 1)
         reason = (
-            f"it is statistically as good as the best {best.recipe.name}, "
+            f"it is statistically as good as the most accurate one tried ({best.recipe.name}), "
             f"which would take about {saving:.1f} times the cycles"
         )
     lines = [f"Held-out RMSE, as a share of the target's standard deviation: {ranking}."]

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from strainforge.errors import StrainforgeError
-from strainforge.files import refuse_overwriting, replacing, write_text
+from strainforge.files import refuse_overwriting, write_text
 from strainforge_host.cli import PASSED
 from strainforge_host.commands._board_options import add_board
 from strainforge_host.commands._table_options import add_table_options, open_tables
@@ -72,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
 
     html = Path(args.html or Path(args.json or "").parent / "compare.html")
     sources = [args.data, args.test, *filter(None, [args.overload])]
-    _check_outputs([html, args.json], [*sources, args.board])
+    refuse_overwriting([html, args.json], [*sources, args.board])
     table, test, *overload = open_tables(sources, args)
     data = gather([table], args.target, args.inputs, args.group)
     with workers(args.jobs, args.scheduler), progress_bar() as bar:
@@ -98,17 +96,6 @@ def run(args: argparse.Namespace) -> int:
     _print_summary(figures, study.beyond.source)
     print(f"Wrote {html}{f' and {args.json}' if args.json else ''}.")
     return PASSED
-
-
-def _check_outputs(outputs: list[Any], inputs: list[str]) -> None:
-    """Now, so that a long study does not end with nowhere to go."""
-    refuse_overwriting(outputs, inputs)
-    paths = [Path(output) for output in outputs if output]
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise StrainforgeError("--json and --html name one file. Give each its own.")
-    for path in paths:
-        with suppress(InterruptedError), replacing(path):
-            raise InterruptedError  # the draft is thrown away
 
 
 def _print_summary(figures: dict[str, Any], beyond: str) -> None:
