@@ -20,6 +20,10 @@ def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a draft to write to, which becomes `path` only if the block succeeds."""
     path = Path(path)
     _require_writable(path)
+    if _is_stream(path):
+        yield path
+        return
+    path = path.resolve()  # so that a symbolic link stays one
     draft = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -47,11 +51,16 @@ def refuse_overwriting(
         _require_writable(path)
 
 
+def _is_stream(path: Path) -> bool:
+    """Such as /dev/stdout, which is written to and must never be replaced."""
+    return path.is_char_device() or path.is_fifo()
+
+
 def _require_writable(path: Path) -> None:
     if path.is_dir():
         raise StrainforgeError(f"{path} is a folder. Give the name of a file to write.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
+    if not _is_stream(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise StrainforgeError(
             f"Cannot write {path}: {folder} is not a folder that you may write in. "
             "Choose another place."

@@ -182,7 +182,7 @@ def test_what_cannot_be_used_is_left_out_with_a_note(compare, uncompiled, monkey
         (("--seed", -1), None, "--seed is -1"),
         (("--target", "ISF,spot"), None, "one target"),
         (("--html", "test.csv"), None, "also an input"),
-        (("--html", "study.json"), None, "one file"),
+        (("--html", "study.json"), None, "also another output"),
         ((), structure(1) * [1, 1e-6, 1e-6, 1], "scale looks wrong"),
         ((), structure(1) * [1, 1, 1, np.nan], "no row with every input"),
     ],
