@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+import chardet
 import polars as pl
-from charset_normalizer import from_bytes
 
 from strainforge.data.cells import NumberReader, is_number
 from strainforge.data.grid import to_table
@@ -23,7 +23,7 @@ BLOCK_CHARACTERS = 1 << 22
 LONGEST_LINE = 1 << 20
 # In order of preference: a decimal comma makes "," look like a separator, never the reverse.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference; catman writes the last
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]  # catman writes the last
 _UNIT_SEPARATOR = "\x1f"  # ASCII's own, which no cell holds
 
 
@@ -50,24 +50,14 @@ def read_text(path: Path, decimal: str | None) -> Iterator[Table]:
 
 def _open(path: Path) -> TextIO:
     with path.open("rb") as file:
-        head = file.read(1 << 16)
-    matches = from_bytes(_whole(head), cp_isolation=_ENCODINGS, threshold=2)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match).rstrip("\0"):
+        head = file.read(1 << 16).rstrip(b"\0")  # a power cut leaves NULs
+    encoding = chardet.detect(head, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
         raise StrainforgeError(
             f"{path} is not a table that strainforge reads. Save it as CSV in UTF-8, or as "
             "xlsx, Parquet, .mat or .tdms under that extension."
         )
-    encoding = "utf-8-sig" if match.encoding == "utf_8" and match.bom else match.encoding
     return path.open(encoding=encoding, errors="replace")
-
-
-def _whole(head: bytes) -> bytes:
-    """Without a last character that the cut may have split, and still of even length."""
-    end = len(head)
-    while end > 60_000 and head[end - 1] > 127:
-        end -= 2
-    return head[:end]
 
 
 def _layout(path: Path, file: TextIO) -> Layout:
