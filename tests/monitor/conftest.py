@@ -16,6 +16,7 @@ unit = "microstrain"
 [gauges]
 tare = 0
 stuck_seconds = 0
+movement = 100
 """
 
 

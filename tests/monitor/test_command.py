@@ -1,7 +1,9 @@
 """`strainforge monitor`, as its users meet it."""
 
 import sqlite3
+import subprocess
 import time
+import tomllib
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -47,7 +49,7 @@ def test_a_replay_needs_no_option_and_is_not_counted_twice(cli, model, tmp_path,
     again = cli("monitor", "plain.sfm", "--replay", "copy.csv", "--log", "plain-flight.sqlite")
     assert again.status == 0 and "has all of these" in again.out and "7 readings" in again.out
     assert cli("report", "plain-flight.sqlite").status == 0
-    assert "OVERLOADED" in Path("plain-flight.html").read_text()
+    assert ">ALARM<" in Path("plain-flight.html").read_text()
 
 
 def test_further_and_grown_files_add_only_what_is_new(cli, live, log, tmp_path):
@@ -86,10 +88,13 @@ def test_a_long_file_is_checked_whole_before_anything_is_logged(
     assert cli("monitor", *replaying.arguments, data, "--rate", 0).status == 0
 
 
-def test_tare_prints_the_zeros_or_says_why_not(cli, live, log, tmp_path):
-    with NativeDevice(live.image, tmp_path / "port") as device:
-        outcome = cli("monitor", *live.arguments, "--port", device.port, "--log", log, "--tare")
-    assert outcome.status == 2 and "let the structure rest" in outcome.err
+def test_tare_prints_a_line_for_the_config(live, log):
+    arguments = [*live.arguments, "--board", "native", "--log", log, "--tare"]
+    with running(*arguments, stdout=subprocess.PIPE, text=True) as monitor:
+        zeros = tomllib.loads(next(line for line in monitor.stdout if "tare =" in line))["tare"]
+        wait_until(lambda: logged(log) > 40)
+    assert 10 < zeros[0] < 54 and zeros[1] == pytest.approx(20, abs=1)
+    assert abs(query(log, "SELECT gauge_2 FROM readings")[-1][0]) < 1
 
 
 def test_a_device_with_no_converter_is_not_waited_for(cli, replaying):

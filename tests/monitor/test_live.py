@@ -1,8 +1,13 @@
 """What the log makes of gaps and resets, at the worst possible moments."""
 
+import time
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 
 from monitor.rigs import FULL_SCALE, assert_counts, play, query, random_levels, records_of
+from strainforge_host.monitor import live
 from strainforge_host.monitor.log import read_log
 from strainforge_host.wire.link import LinkError
 
@@ -56,3 +61,15 @@ def test_a_run_that_comes_back_is_not_added_again(log, model, config):
     other = records_of([0.5], run=8)
     play(log, model, config, (RUN[:100], RUN[:100]), (other, other), (RUN[200:], RUN))
     assert_counts(totals_and_gaps(log)[0], [*LEVELS, 32])
+
+
+def test_time_without_readings_is_a_gap_but_a_slow_clock_is_not(log, model, config, monkeypatch):
+    arrivals = iter([1000, 1005.1, 1030])
+    clock = SimpleNamespace(monotonic=time.monotonic, time=lambda: next(arrivals))
+    monkeypatch.setattr(live, "time", clock)
+    play(log, model, config, (RUN[:100], RUN[:100]), (RUN[100:200], None), (RUN[200:], None))
+    assert query(log, "SELECT start, stop, complete FROM gaps") == [
+        pytest.approx((1005.1, 1025.05, 0))
+    ]
+    periods = np.diff(np.ravel(query(log, "SELECT time FROM readings")))
+    assert periods[[0, 99, 198, 200]] == pytest.approx([0.05, 0.051, 0.051, 0.05])

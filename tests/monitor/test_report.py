@@ -44,7 +44,7 @@ def test_a_log_of_format_1_opens_whole(cli, stored):
 
     assert cli("report", stored).status == 0
     page = stored.with_suffix(".html").read_text()
-    for words in "OVERLOADED", "peak 0.938, in a gap", "gauge absent (SG2)", "may be higher":
+    for words in ">ALARM<", "peak 0.938, in a gap", "gauge absent (SG2)", "may be higher":
         assert words in page
     assert page.count("<svg") == 3 and not re.search(r'(src|href)="(?!#|data:)', page)
 
@@ -99,11 +99,10 @@ def test_thinning_keeps_a_single_peak_and_a_single_fault(log, model, config, cou
     with read_log(log) as opened:
         columns = history(opened)
     assert np.nanmax(columns.high) == 0.75 and np.nanmin(columns.low) == isf.min()
-    assert columns.faulty.sum() == 1 and not columns.gap.any()
+    stuck = columns.flagged(Flag.STUCK)
+    assert stuck.sum() == 1 and not columns.gap.any()
     if count > 1:
-        assert (
-            abs(np.nanargmax(columns.high) - 300) <= 1 and abs(columns.faulty.argmax() - 600) <= 1
-        )
+        assert abs(np.nanargmax(columns.high) - 300) <= 1 and abs(stuck.argmax() - 600) <= 1
 
 
 def test_life_is_projected_over_the_time_without_a_fault(config):

@@ -58,7 +58,7 @@ def test_only_fresh_readings_look_safe(watching, clock):
 @pytest.mark.parametrize(
     ("records", "state", "words"),
     [
-        (records_of([0.1, 0.9, 0.1]), State.ALARM, "ISF 0.9, threshold 0.8"),
+        (records_of([0.1, 0.9, 0.1]), State.ALARM, "ISF has reached 0.8"),
         (records_of([0.1, 0.1], flags=[Flag.OUTSIDE, 0]), State.FAULT, "envelope"),
         (records_of([math.inf], flags=Flag.OUTSIDE), State.ALARM, "envelope"),
         (records_of([math.nan], flags=Flag.ABSENT, bad_gauges=2), State.FAULT, "absent (SG2)"),

@@ -1,4 +1,4 @@
-"""What `validate` and `emulate` share: the choice of emulator, and ending cleanly."""
+"""What `validate`, `emulate` and `monitor` share: the choice of emulator, and ending cleanly."""
 
 import signal
 from argparse import ArgumentParser, Namespace
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from strainforge.errors import StrainforgeError
 from strainforge.graph.model import Model
 from strainforge.target.boards import DEFAULT_BOARD
 from strainforge_host.commands._board_options import add_board, add_compiler
@@ -29,6 +30,19 @@ def add_device_options(parser: ArgumentParser) -> None:
         metavar="T",
         help="allowed error, as a share of the output's range (default: as `export` chooses)",
     )
+
+
+def add_port(parser: ArgumentParser) -> None:
+    parser.set_defaults(board=None)  # with --port and no --board, any board will do
+    parser.add_argument(
+        "--port",
+        help="a flashed board's port, or auto to find it by USB id (default: start an emulator)",
+    )
+
+
+def refuse_two_devices(args: Namespace) -> None:
+    if args.port is not None and args.emulator:
+        raise StrainforgeError("--port and --emulator name two devices. Give one of them.")
 
 
 def export_as_asked(model: Model, args: Namespace) -> "Export":

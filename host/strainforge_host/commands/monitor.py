@@ -12,7 +12,9 @@ from strainforge_host.cli import INTERRUPTED, PASSED
 from strainforge_host.commands._chain_options import add_config, add_discard
 from strainforge_host.commands._device_options import (
     add_device_options,
+    add_port,
     export_as_asked,
+    refuse_two_devices,
     terminate_as_interrupt,
 )
 from strainforge_host.commands._table_options import add_table_options, open_parts
@@ -22,7 +24,7 @@ from strainforge_host.monitor.recording import spooled
 from strainforge_host.monitor.replay import ReplayFeed
 from strainforge_host.monitor.session import keep_following
 from strainforge_host.monitor.status import Status
-from strainforge_host.monitor.view import print_summary, show
+from strainforge_host.monitor.view import print_summary, printable, show
 from strainforge_host.monitor.writer import write_log
 from strainforge_host.validation.rig import deadline_for, open_rig
 
@@ -31,11 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="the model file")
     add_config(parser)
     add_device_options(parser)
-    parser.set_defaults(board=None)  # with --port and no --board, any board will do
-    parser.add_argument(
-        "--port",
-        help="a flashed board's port, or auto to find it by USB id (default: start an emulator)",
-    )
+    add_port(parser)
     parser.add_argument(
         "--log",
         type=Path,
@@ -85,6 +83,8 @@ def run(args: argparse.Namespace) -> int:
         )
         link = stack.enter_context(rig).link
         chain = Chain(link, config)
+        where = "this computer" if args.port is None else link.line.name
+        print(printable(f"Monitoring {link.info.board} on {where}, into {log.path}."), flush=True)
         if args.tare:
             zeros = ", ".join(f"{zero:.9g}" for zero in chain.tare())
             print("To keep these zeros across a reset, flash them in the config's [gauges]:")
@@ -98,8 +98,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _source(args: argparse.Namespace) -> Source:
-    if args.port is not None and args.emulator:
-        raise StrainforgeError("--port and --emulator name two devices. Give one of them.")
+    refuse_two_devices(args)
     if args.replay is not None:
         if args.tare:
             raise StrainforgeError("--tare zeroes real gauges. Leave it out of a replay.")

@@ -24,13 +24,8 @@ class History:
     flags: NDArray[np.uint32]  # of any reading in the column
     gap: NDArray[np.bool_]
 
-    @property
-    def faulty(self) -> NDArray[np.bool_]:
-        return (self.flags & ~np.uint32(Flag.ALARM)) != 0
-
-    @property
-    def alarmed(self) -> NDArray[np.bool_]:
-        return (self.flags & np.uint32(Flag.ALARM)) != 0
+    def flagged(self, flags: Flag) -> NDArray[np.bool_]:
+        return np.asarray(self.flags & np.uint32(flags) != 0)
 
 
 def history(log: Log) -> History:

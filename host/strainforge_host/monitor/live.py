@@ -11,6 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from strainforge.errors import StrainforgeError
+from strainforge.graph.ops import Array
 from strainforge_host.chain.config import RATE_HZ
 from strainforge_host.chain.device import Chain, Mode
 from strainforge_host.chain.records import Records
@@ -19,6 +20,10 @@ from strainforge_host.monitor.log import Gap, Run
 from strainforge_host.monitor.session import STEP_SECONDS, Step
 from strainforge_host.monitor.writer import LogWriter
 from strainforge_host.wire.link import LinkError
+
+# Time that goes by beyond these is not the device's slow clock or the host's late reading.
+_DRIFT, _SLACK_SECONDS = 1.03, 1.0
+_STALL = "the device stood still, or this computer's clock was set"
 
 
 class LiveFeed:
@@ -47,15 +52,15 @@ class LiveFeed:
                     latest = batches[-1]
                     is_fresh = latest.run == records.run and not held_up
                     newest = latest.first + len(latest) - 1 if is_fresh else None
-                    yield from self._record(chain, records, newest, now)
-                    self._absence = "readings were lost on the line"
+                    if step := self._record(chain, records, newest, now):
+                        yield step
         except LinkError:
             self._absence = "the link was down"
             raise
 
     def _record(
         self, chain: Chain, records: Records, newest: int | None, now: float
-    ) -> Iterator[Step]:
+    ) -> Step | None:
         """Commit `records`. Reading `newest` of their run, if known, was taken at `now`."""
         run, snapshot = self._run, None
         last = self._log.last_reading(run.id) if run else None
@@ -66,28 +71,34 @@ class LiveFeed:
 
         end = records.first + len(records) - 1 if newest is None else newest
         last_number, last_time = last or (-1, now - (end + 1) / RATE_HZ)
-        if newest is None:
-            now = min(now, last_time + (end - last_number) / RATE_HZ)
         records = records[max(last_number + 1 - records.first, 0) :]
         if not len(records):
-            return
-        numbers = records.first + np.arange(len(records))
-        times = np.interp(numbers, [last_number, end], [last_time, now])
+            return None
+        due = (end - last_number) / RATE_HZ
+        elapsed = min(now - last_time, due) if newest is None else now - last_time
+        stalled = elapsed > _DRIFT * due + _SLACK_SECONDS
+        period = (due if stalled else elapsed) / (end - last_number)
+        times = last_time + elapsed - period * (end - records.first - np.arange(len(records)))
 
         missed, gap = records.first - last_number - 1, None
         counted = missed if snapshot else 0
         if not last and (before := self._log.last_reading()):
             cause = f"the device restarted after {chain.link.info.crash or 'a reset'}"
             gap = Gap(min(before[1], times[0]), times[0], counted, False, cause)
+        elif stalled:
+            gap = Gap(last_time, times[0], counted, False, _STALL)
         elif missed:
             gap = Gap(last_time, times[0], counted, counted == missed, self._absence)
+        return self._commit(run, (snapshot or run.totals).advanced(records), records, times, gap)
 
-        totals = (snapshot or run.totals).advanced(records)
+    def _commit(
+        self, run: Run, totals: Totals, records: Records, times: Array, gap: Gap | None
+    ) -> Step:
         run = run._replace(totals=totals, seconds=totals.readings / RATE_HZ)
         self._log.append(run, records, times, gap=gap)
-        self._run = run
+        self._run, self._absence = run, "readings were lost on the line"
         whole = self._other_totals.joined(totals)
-        yield Step(records, times, whole, self._other_seconds + run.seconds, gap)
+        return Step(records, times, whole, self._other_seconds + run.seconds, gap)
 
     def _take_up_run(self, records: Records, snapshot: Totals | None) -> Run:
         """The log's run that `records` belong to, which may be a new one."""

@@ -20,7 +20,7 @@ from strainforge_host.monitor.session import STEP_SECONDS, Step
 from strainforge_host.monitor.writer import LogWriter
 from strainforge_host.wire.link import LinkError
 
-WARM_UP_ROWS = 200  # sent again on resuming, to refill the filter, the stuck detector and the alarm
+_WARM_UP_ROWS = 200  # sent again on resuming, to bring the filter and the alarm back to their state
 _MAX_STEP_ROWS = 20_000
 
 
@@ -47,15 +47,14 @@ class ReplayFeed:
     def follow(self, chain: Chain) -> Iterator[Step]:
         chain.start_replay(discard=self._discard_totals)
         try:
-            done = self._replay.done
+            done, warm_up = self.done, _WARM_UP_ROWS + chain.config.gauges.stuck_readings
             if done > self._start:
-                chain.feed(self._recording.rows(max(done - WARM_UP_ROWS, self._start), done))
+                chain.feed(self._recording.rows(max(done - warm_up, self._start), done))
             for stop in _schedule(done, self._replay.length, self._rate):
                 yield self._record(chain, stop)
-        except (KeyboardInterrupt, GeneratorExit):
-            _release(chain)
-            raise
-        _release(chain)
+        finally:
+            with suppress(LinkError):  # a device that hears nothing goes back by itself
+                chain.go_live()
 
     def _record(self, chain: Chain, stop: int) -> Step:
         run, replay, period = self._run, self._replay, 1 / self._recording.rate_hz
@@ -101,8 +100,3 @@ def _schedule(done: int, length: int, rate: float) -> Iterator[int]:
         yield done
         quick = time.monotonic() - before < STEP_SECONDS / 2
         size = 2 * size if quick else max(3 * size // 4, 1)
-
-
-def _release(chain: Chain) -> None:
-    with suppress(LinkError):  # a device that hears nothing goes back to its gauges by itself
-        chain.go_live()

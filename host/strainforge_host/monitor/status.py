@@ -47,7 +47,7 @@ class Status:
         self.trouble: str | None = None  # with the link
         self._stale_after = STALE_SECONDS + period
         self._heard = self._alarmed = self._faulted = -math.inf
-        self._fault = self._overload = ""
+        self._fault = ""
 
     def update(self, step: Step) -> None:
         records, now, state = step.records, time.monotonic(), State.OK
@@ -56,11 +56,7 @@ class Status:
             bad_gauges = np.bitwise_or.reduce(records.bad_gauges)
             self._fault = fault_in_words(int(faults), int(bad_gauges), self.config)
             self._faulted, state = now, State.FAULT
-        threshold = self.config.alarm.threshold
-        if peak >= threshold or (records.alarm & (records.faults == 0)).any():
-            self._overload = (
-                f"{isf_name(self.config)} {number(peak)}, threshold {number(threshold)}"
-            )
+        if peak >= self.config.alarm.threshold or (records.alarm & (records.faults == 0)).any():
             self._alarmed, state = now, State.ALARM
         if step.gap:
             self.gaps += 1
@@ -82,7 +78,8 @@ class Status:
             return State.NO_DATA, "the readings have stopped"
         fault = self._fault if self._heard - self._faulted < _HOLD_SECONDS else ""
         if self._heard - self._alarmed < _HOLD_SECONDS:
-            return State.ALARM, "; ".join(filter(None, [self._overload, fault]))
+            alarm = f"{isf_name(self.config)} has reached {number(self.config.alarm.threshold)}"
+            return State.ALARM, f"{alarm}; {fault}" if fault else alarm
         return (State.FAULT, fault) if fault else (State.OK, "")
 
     def figures(self) -> dict[str, str]:

@@ -46,7 +46,7 @@ def gap_counting(gap: Gap) -> str:
     if gap.complete:
         return "the totals include all of it"
     if gap.counted:
-        return f"the totals include only its last {plural(gap.counted, 'reading')}"
+        return f"the totals include only {plural(gap.counted, 'reading')} of it"
     return "the totals do not include it"
 
 

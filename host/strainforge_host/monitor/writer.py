@@ -14,6 +14,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from strainforge.errors import StrainforgeError
@@ -54,7 +55,8 @@ class LogWriter(Log):
         replay: Replay | None = None,
     ) -> None:
         """Commit `records`, with their `run` and `replay` as they stand after them."""
-        columns: list[NDArray] = [times, records.flags, records.bad_gauges, records.isf]
+        isf = np.where(np.isfinite(records.isf), records.isf, np.nan)  # NaN is stored as NULL
+        columns: list[NDArray] = [times, records.flags, records.bad_gauges, isf]
         columns += [records.counted, *records.gauges.T, *records.outputs.T]
         numbers = range(records.first, records.first + len(records))
         rows = zip(repeat(run.id), numbers, *(column.tolist() for column in columns))

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from strainforge.graph.ops import Array
+from strainforge_host.chain.records import Flag
 from strainforge_host.chain.totals import Totals
 from strainforge_host.figures import long_unit, number
 from strainforge_host.monitor import words
@@ -39,6 +40,7 @@ def monitor_report(log: Log) -> str:
         totals=totals,
         words=words,
         readings=readings,
+        overloaded=totals.peak >= np.float32(config.alarm.threshold),  # as the device compares
         seconds=log.seconds(),
         sound_seconds=sound_seconds(totals, log.seconds()),
         isf=isf,
@@ -62,11 +64,11 @@ def _moment(time: float) -> str:
 
 
 def _history(log: Log, columns: History, totals: Totals, isf: str) -> Markup:
-    figure = Figure(figsize=(page.PAGE_WIDTH, 3.6))
-    axes, strip = figure.subplots(2, sharex=True, height_ratios=[5, 1])
+    figure = Figure(figsize=(page.PAGE_WIDTH, 3.8))
+    axes, strip = figure.subplots(2, sharex=True, height_ratios=[4, 1])
     edges = _time_axis(strip, columns.edges, log.source)
     # The line breaks at a gap or a fault, but not at a column that is narrower than one period.
-    drawn = np.isfinite(columns.high) | columns.gap | columns.faulty
+    drawn = np.isfinite(columns.high) | columns.gap | columns.flagged(~Flag.ALARM)
     middles = (edges[:-1] + edges[1:])[drawn] / 2
     outline = np.column_stack([columns.low[drawn], columns.high[drawn]]).ravel()
     axes.plot(np.repeat(middles, 2), outline, color=page.BLUE, lw=0.8, label="every reading")
@@ -88,8 +90,9 @@ def _history(log: Log, columns: History, totals: Totals, isf: str) -> Markup:
 
     lanes = {
         "gap": (columns.gap, page.GREY),
-        "fault": (columns.faulty, page.PURPLE),
-        "alarm pin": (columns.alarmed, page.RED),
+        "other fault": (columns.flagged(~(Flag.OUTSIDE | Flag.ALARM)), page.PURPLE),
+        "outside envelope": (columns.flagged(Flag.OUTSIDE), page.SKY),
+        "alarm pin": (columns.flagged(Flag.ALARM), page.RED),
     }
     for lane, (marked, colour) in enumerate(lanes.values()):
         strip.broken_barh(_spans(edges, marked), (lane - 0.35, 0.7), color=colour, lw=0.6)
