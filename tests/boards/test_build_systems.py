@@ -78,6 +78,12 @@ def test_pio_builds_and_uploads_what_strainforge_builds(pio, checkout, model_fil
     assert (drive / "firmware.uf2").read_bytes() == expected
 
 
+def test_pio_passes_on_the_monitors_config(pio, checkout, model_file):
+    (checkout / "site.toml").write_text("[alarm]\npin = 'GP1'")
+    done = pio(checkout, "-e", "pico", STRAINFORGE_MODEL=model_file, STRAINFORGE_CONFIG="site.toml")
+    assert done.returncode and "GP1, which is the UART's" in done.stdout
+
+
 def test_pio_honours_board_overrides_and_names_a_missing_model(pio, checkout, model_file):
     with (checkout / "platformio.ini").open("a") as ini:
         ini.write("[env:small]\nboard = bluepill\nboard_upload.maximum_size = 4000\n")

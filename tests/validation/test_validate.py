@@ -158,7 +158,7 @@ def test_emulate_serves_until_it_is_stopped(validate, network_files):
         (["--port", "loop://", "--timeout", -1], "timeout"),
         (["--port", "loop://", "--emulator", "qemu"], "two devices"),
         (["--html", "data.csv"], "an input"),
-        (["--html", "result.json"], "one file"),
+        (["--html", "result.json"], "another output"),
         (["--html", "data.csv/report.html"], "Cannot write"),
     ],
 )

@@ -50,8 +50,8 @@ void chain_step(chain_t *chain, const float raw[MODEL_N_INPUTS], uint32_t faults
 
 void chain_finish(chain_t *chain)
 {
-    ledger_settle(&chain->ledger);
     for (int i = 0; CHAIN_HAMPEL && i < HAMPEL_REACH; i++) {
+        ledger_settle(&chain->ledger);
         chain->flushed[i] = hampel_step(&chain->hampel, NO_VALUE);
         totals_add_level(&chain->ledger.totals, rainflow_level(chain->flushed[i]));
     }

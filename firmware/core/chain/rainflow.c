@@ -2,6 +2,8 @@
 
 #include "miner.h"
 
+#define CYCLES_PER_CALL (CHAIN_BINS / RAINFLOW_MOST_CALLS + 1u)
+
 int16_t rainflow_level(float value)
 {
     if (!is_finite(value)) {
@@ -15,15 +17,16 @@ int16_t rainflow_level(float value)
     return (int16_t)(truncated - ((float)truncated > steps));
 }
 
-static inline uint32_t distance(int32_t a, int32_t b) { return (uint32_t)(a > b ? a - b : b - a); }
+static uint32_t distance(int32_t a, int32_t b) { return (uint32_t)(a > b ? a - b : b - a); }
 
-static inline float count_cycle(rainflow_t *rainflow, int32_t from, int32_t to)
+static float count_cycle(rainflow_t *rainflow, int32_t from, int32_t to)
 {
     const uint32_t range = distance(from, to);
     const uint32_t row = range <= CHAIN_BINS ? range - 1u : CHAIN_BINS;
     const uint32_t twice_mean = from + to > 0 ? (uint32_t)(from + to) : 0u;
     const uint32_t column = twice_mean * CHAIN_MEAN_BINS / (2u * CHAIN_BINS);
-    uint32_t *cell = &rainflow->matrix[row][column < CHAIN_MEAN_BINS ? column : CHAIN_MEAN_BINS - 1];
+    const uint32_t last_column = CHAIN_MEAN_BINS - 1u;
+    uint32_t *cell = &rainflow->matrix[row][column < last_column ? column : last_column];
     *cell += *cell != UINT32_MAX;
     return miner_damage(range);
 }
@@ -44,27 +47,38 @@ static float make_room(rainflow_t *rainflow)
     return damage;
 }
 
-float rainflow_add(rainflow_t *rainflow, int16_t level)
+void rainflow_add(rainflow_t *rainflow, int16_t level)
 {
     int16_t *const points = rainflow->residue;
     uint32_t depth = rainflow->depth;
-    float damage = 0.0f;
 
     if (level == RAINFLOW_NO_LEVEL || (depth > 0u && level == points[depth - 1u])) {
-        return damage;
+        return;
     }
     if (depth > 1u && (level > points[depth - 1u]) == (points[depth - 1u] > points[depth - 2u])) {
         depth--; /* the last point was no turning point */
     }
-    for (; depth > 2u; depth -= 2u) {
-        const int32_t before = points[depth - 3u], from = points[depth - 2u], to = points[depth - 1u];
-        const uint32_t range = distance(from, to);
-        if (range > distance(to, level) || range > distance(before, from)) {
-            break;
-        }
-        damage += count_cycle(rainflow, from, to);
-    }
     points[depth] = level;
     rainflow->depth = depth + 1u;
-    return rainflow->depth == RAINFLOW_RESIDUE ? damage + make_room(rainflow) : damage;
+}
+
+bool rainflow_close(rainflow_t *rainflow, float *damage)
+{
+    for (uint32_t closed = 0; rainflow->depth >= 4u; closed++) {
+        int16_t *const four = &rainflow->residue[rainflow->depth - 4u];
+        const uint32_t inner = distance(four[1], four[2]);
+        if (inner > distance(four[0], four[1]) || inner > distance(four[2], four[3])) {
+            break;
+        }
+        if (closed == CYCLES_PER_CALL) {
+            return false;
+        }
+        *damage += count_cycle(rainflow, four[1], four[2]);
+        four[1] = four[3];
+        rainflow->depth -= 2u;
+    }
+    if (rainflow->depth == RAINFLOW_RESIDUE) {
+        *damage += make_room(rainflow);
+    }
+    return true;
 }

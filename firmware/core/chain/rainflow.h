@@ -13,6 +13,8 @@
  * most 2 * CHAIN_BINS + 1 points. A fuller one is cut back at once. */
 #define RAINFLOW_RESIDUE (2 * CHAIN_BINS + 2)
 
+#define RAINFLOW_MOST_CALLS 8u /* of rainflow_close(), for one level */
+
 typedef struct {
     uint32_t matrix[CHAIN_BINS + 1][CHAIN_MEAN_BINS]; /* by range - 1; the last row is "larger" */
     uint32_t depth;
@@ -21,7 +23,11 @@ typedef struct {
 
 int16_t rainflow_level(float value);
 
-/* Gives the damage of the cycles that this level closes. */
-float rainflow_add(rainflow_t *rainflow, int16_t level);
+/* Only once rainflow_close() has returned true. */
+void rainflow_add(rainflow_t *rainflow, int16_t level);
+
+/* Counts cycles that the last level has closed, and adds their damage. One level can close the
+ * whole residue, so this does a share of the work, and returns true if none is left. */
+bool rainflow_close(rainflow_t *rainflow, float *damage);
 
 #endif

@@ -78,8 +78,8 @@ size_t remote_feed(const request_t *request, size_t size, reply_t *reply)
         batch.first = feed->first;
         batch.count = count;
     }
-    const bool latest = feed->run == batch.run && feed->first == batch.first && count == batch.count;
-    return reply_with(reply, batch.records, replaying && latest ? count * sizeof(record_t) : 0u);
+    const bool kept = feed->run == batch.run && feed->first == batch.first && count == batch.count;
+    return reply_with(reply, batch.records, replaying && kept ? count * sizeof(record_t) : 0u);
 }
 
 static size_t page_of(reply_t *reply, const void *whole, size_t size, size_t offset)
@@ -87,8 +87,8 @@ static size_t page_of(reply_t *reply, const void *whole, size_t size, size_t off
     if (offset >= size) {
         return reply_with(reply, NULL, 0u);
     }
-    const size_t left = size - offset;
-    return reply_with(reply, (const uint8_t *)whole + offset, left < PAGE_BYTES ? left : PAGE_BYTES);
+    const size_t length = size - offset < PAGE_BYTES ? size - offset : PAGE_BYTES;
+    return reply_with(reply, (const uint8_t *)whole + offset, length);
 }
 
 /* The first page of the totals holds them still, and the last lets them go. If the hold has

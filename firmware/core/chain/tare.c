@@ -12,7 +12,7 @@ void tare_observe(tare_t *tare, const float raw[MODEL_N_INPUTS])
     if (tare->progress != TARE_RUNNING) {
         return;
     }
-    tare->taken++;
+    const float weight = 1.0f / (float)++tare->taken;
     for (uint32_t i = 0; i < MODEL_N_INPUTS; i++) {
         const float mean = tare->taken == 1u ? raw[i] : tare->mean[i];
         const float change = raw[i] - mean;
@@ -20,7 +20,7 @@ void tare_observe(tare_t *tare, const float raw[MODEL_N_INPUTS])
             tare->progress = TARE_FAILED;
             return;
         }
-        tare->mean[i] = mean + change / (float)tare->taken;
+        tare->mean[i] = mean + change * weight;
     }
     if (tare->taken == TARE_READINGS) {
         for (uint32_t i = 0; i < MODEL_N_INPUTS; i++) {

@@ -33,12 +33,19 @@ static void count_exceedances(totals_t *totals, float isf)
     totals->above = above;
 }
 
-void totals_add_level(totals_t *totals, int16_t level)
+bool totals_close_cycles(totals_t *totals)
 {
-    const float damage = rainflow_add(&totals->rainflow, level);
+    float damage = 0.0f;
+    const bool done = rainflow_close(&totals->rainflow, &damage);
     if (damage > 0.0f) {
         totals->damage += (double)damage;
     }
+    return done;
+}
+
+void totals_add_level(totals_t *totals, int16_t level)
+{
+    rainflow_add(&totals->rainflow, level);
     totals->beyond += level != RAINFLOW_NO_LEVEL && (level < 0 || level > CHAIN_BINS);
 }
 

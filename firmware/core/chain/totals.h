@@ -25,6 +25,9 @@ typedef struct {
 
 void totals_start(totals_t *totals);
 
+/* Must return true before anything more is added, and before the totals are read. */
+bool totals_close_cycles(totals_t *totals);
+
 void totals_add(totals_t *totals, entry_t entry);
 
 /* The part of totals_add() that counts cycles. */

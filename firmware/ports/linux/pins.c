@@ -8,7 +8,7 @@
 #include <linux/gpio.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "linux.h"
@@ -17,6 +17,12 @@
 #define MOST_CHIPS 16
 
 static int lines[HEADER_PINS];
+
+/* ioctl(), whose code is an int in musl and an unsigned long in glibc. */
+static bool ask(int file, unsigned long code, void *argument)
+{
+    return syscall(SYS_ioctl, file, code, argument) == 0;
+}
 
 /* The chip's number differs between models and kernels, but its label starts the same. */
 static int open_header_chip(void)
@@ -29,7 +35,7 @@ static int open_header_chip(void)
         const int chip = open(name, O_RDWR);
         if (chip < 0) {
             cause = errno == ENOENT ? cause : errno;
-        } else if (ioctl(chip, (int)GPIO_GET_CHIPINFO_IOCTL, &info) == 0 &&
+        } else if (ask(chip, GPIO_GET_CHIPINFO_IOCTL, &info) &&
                    strncmp(info.label, "pinctrl-", strlen("pinctrl-")) == 0) {
             return chip;
         } else {
@@ -49,7 +55,7 @@ static void take(uint32_t pin, struct gpio_v2_line_config config)
         return;
     }
     const int chip = open_header_chip();
-    if (ioctl(chip, (int)GPIO_V2_GET_LINE_IOCTL, &request) != 0) {
+    if (!ask(chip, GPIO_V2_GET_LINE_IOCTL, &request)) {
         char name[16];
         snprintf(name, sizeof name, "GPIO%u", (unsigned)pin);
         linux_fail("take the pin", name);
@@ -76,7 +82,7 @@ void pin_make_output(uint32_t pin, bool high)
 bool pin_read(uint32_t pin)
 {
     struct gpio_v2_line_values values = {.bits = 1, .mask = 1};
-    if (!linux_emulated && ioctl(lines[pin], (int)GPIO_V2_LINE_GET_VALUES_IOCTL, &values) != 0) {
+    if (!linux_emulated && !ask(lines[pin], GPIO_V2_LINE_GET_VALUES_IOCTL, &values)) {
         linux_fail("read", "a pin");
     }
     return values.bits & 1u;
@@ -85,7 +91,7 @@ bool pin_read(uint32_t pin)
 void pin_write(uint32_t pin, bool high)
 {
     struct gpio_v2_line_values values = {.bits = high, .mask = 1};
-    if (!linux_emulated && ioctl(lines[pin], (int)GPIO_V2_LINE_SET_VALUES_IOCTL, &values) != 0) {
+    if (!linux_emulated && !ask(lines[pin], GPIO_V2_LINE_SET_VALUES_IOCTL, &values)) {
         linux_fail("set", "a pin");
     }
 }

@@ -202,8 +202,8 @@ class Chain:
             if len(data) == size:
                 return state.run, data
         raise LinkError(
-            f"The link to {self.link.line.name} is too slow or too noisy to read the totals within "
-            "the second that the device holds them still. Check the cable, or use fewer bins."
+            f"The link to {self.link.line.name} is too slow or too noisy to read the totals while "
+            "the device holds them still. Check the cable."
         )
 
     def _page(self, what: _Readable, offset: int) -> tuple[State, bytes]:

@@ -2,19 +2,20 @@
 
 import argparse
 import tempfile
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from strainforge.data.readings import model_inputs, model_targets
 from strainforge.errors import StrainforgeError
-from strainforge.files import refuse_overwriting, replacing, write_text
+from strainforge.files import refuse_overwriting, write_text
 from strainforge.graph.modelfile import load
 from strainforge_host.cli import FAILED, INTERRUPTED, PASSED
 from strainforge_host.commands._chain_options import add_config, add_discard, config_as_asked
 from strainforge_host.commands._device_options import (
     add_device_options,
+    add_port,
     export_as_asked,
+    refuse_two_devices,
     terminate_as_interrupt,
 )
 from strainforge_host.commands._table_options import add_table_options, open_table
@@ -30,11 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="the model file")
     parser.add_argument("data", metavar="DATA", help="readings, and the true values if known")
     add_device_options(parser)
-    parser.set_defaults(board=None)  # with --port and no --board, any board will do
-    parser.add_argument(
-        "--port",
-        help="a flashed board's port, or auto to find it by USB id (default: start an emulator)",
-    )
+    add_port(parser)
     parser.add_argument(
         "--rate",
         type=float,
@@ -64,8 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.port is not None and args.emulator:
-        raise StrainforgeError("--port and --emulator name two devices. Give one of them.")
+    refuse_two_devices(args)
     deadline = deadline_for(args.rate, None if args.deadline is None else args.deadline / 1e3)
     documents = _documents(args)
     model, table = load(args.model), open_table(args.data, args)
@@ -107,14 +103,7 @@ def run(args: argparse.Namespace) -> int:
 def _documents(args: argparse.Namespace) -> dict[str, Path]:
     """The files to write, checked now so that a long run does not end with nowhere to go."""
     paths = {kind: Path(getattr(args, kind)) for kind in WRITERS if getattr(args, kind) is not None}
-    if len({path.resolve() for path in paths.values()}) < len(paths):
-        raise StrainforgeError(
-            "Two of --json, --html and --junit name one file. Give each its own."
-        )
     refuse_overwriting(paths.values(), [args.model, args.data, args.board, args.config])
-    for path in paths.values():
-        with suppress(InterruptedError), replacing(path):
-            raise InterruptedError  # a draft could be made, and is thrown away
     return paths
 
 

@@ -84,11 +84,16 @@ class Pico {
   }
 }
 
-let client = null;
-const pico = new Pico(readUf2(process.argv[2]), (bytes) => client?.write(bytes));
-const server = net.createServer({ noDelay: true }, (socket) => {
-  client = socket.on("data", (bytes) => pico.receive(bytes)).on("error", () => {});
-});
-server.listen(0, "127.0.0.1", () => console.log(`127.0.0.1:${server.address().port}`));
-process.stdin.on("end", () => process.exit()).resume();
-pico.run();
+function serve(file) {
+  let client = null;
+  const pico = new Pico(readUf2(file), (bytes) => client?.write(bytes));
+  const server = net.createServer({ noDelay: true }, (socket) => {
+    client = socket.on("data", (bytes) => pico.receive(bytes)).on("error", () => {});
+  });
+  server.listen(0, "127.0.0.1", () => console.log(`127.0.0.1:${server.address().port}`));
+  process.stdin.on("end", () => process.exit()).resume();
+  pico.run();
+}
+
+if (require.main === module) serve(process.argv[2]);
+module.exports = { Pico, readUf2 };

@@ -1,0 +1,27 @@
+/* The chain behind the interface of a model, so that a Probe can count its cycles. */
+#include "chain.h"
+
+static chain_t chain;
+static zeros_t zeros = {.known = true};
+
+__attribute__((noinline)) uint32_t model_predict(const float in[6], float out[1])
+{
+    out[0] = in[0];
+    return 0;
+}
+
+/* A negative last gauge holds the totals, as a host does that reads them. */
+uint32_t cost_predict(const float in[6], float out[1])
+{
+    record_t record;
+    if (chain.tare.zeros == 0) {
+        chain_start(&chain, &zeros);
+    }
+    tare_begin(&chain.tare); /* always at work, and never done */
+    chain.ledger.held = in[5] < 0.0f;
+    chain_step(&chain, in, 0, &record);
+    out[0] = (float)chain.ledger.totals.rainflow.depth;
+    return record.flags;
+}
+
+void cost_predict_unchecked(const float in[6], float out[1]) { cost_predict(in, out); }

@@ -1,0 +1,36 @@
+"""Coverage-guided fuzzing of the chain's requests. FUZZ_SECONDS=600 makes it a long run."""
+
+import re
+from dataclasses import replace
+
+from chain.setups import C_DIR, EXAMPLES
+from strainforge.files import FIRMWARE_DIR
+from strainforge.target.boards import load_board
+from strainforge_host.chain.header import chain_header
+from wire.conftest import build_core  # noqa: F401
+from wire.fuzzing import SANITIZERS, fuzz
+
+CHAIN = FIRMWARE_DIR / "core/chain"
+FEW_BINS = f"""
+[adc]
+driver = '{EXAMPLES / "simulated_adc.c"}'
+gauge_factor = 2
+bridge = "quarter"
+[gauges]
+tare = "power-on"
+stuck_seconds = 0.2
+[rainflow]
+range = [-1, 1]
+bins = 3
+hampel = true
+"""
+
+
+def test_no_request_breaks_it_or_loses_a_reading(build_core, config_of, tmp_path):  # noqa: F811
+    config = config_of(FEW_BINS)
+    config = replace(config, inputs=("a", "b"), adc=replace(config.adc, scales=(1, 1)))
+    header = chain_header(config, load_board("native"))
+    (tmp_path / "chain_config.h").write_text(re.sub(r"CHAIN_BATCH \d+", "CHAIN_BATCH 3", header))
+    folders = [f"-I{folder}" for folder in (tmp_path, CHAIN, FIRMWARE_DIR / "drivers")]
+    sources = ["mock_port.c", C_DIR / "fuzz.c", *CHAIN.glob("*.c")]
+    fuzz(build_core("clang", "-DWITH_CHAIN", *folders, *sources, *SANITIZERS), tmp_path)

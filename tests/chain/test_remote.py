@@ -1,0 +1,211 @@
+"""Replay, live records and totals over a link that fails, and `validate --config`."""
+
+import json
+import struct
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from chain.setups import EXAMPLES, hx711, pins, readings
+from strainforge import StrainforgeError
+from strainforge_host.chain import device
+from strainforge_host.chain.device import Chain, Mode, RunEnded
+from strainforge_host.chain.records import Flag, Records
+from strainforge_host.chain.totals import Totals
+from strainforge_host.devices.native import linux_program, native_board
+from strainforge_host.devices.qemu import qemu_board
+from strainforge_host.devices.relay import Noise, Relay
+from strainforge_host.devices.virtual import VirtualBoard
+from strainforge_host.validation.rig import Rig
+from strainforge_host.wire import messages
+from strainforge_host.wire.link import Link, LinkError
+
+SIMULATED = f"""
+[adc]
+driver = '{EXAMPLES / "simulated_adc.c"}'
+gauge_factor = 2
+bridge = "quarter"
+[gauges]
+tare = 0
+[rainflow]
+channel = "SG4"
+"""
+ROWS = readings(np.random.default_rng(0).uniform(0, 1, 300))
+PATIENCE = 30
+
+
+@pytest.fixture
+def virtual(image_of):
+    image = image_of("[alarm]", "nucleo_f401re", virtual=True)
+    with VirtualBoard(image) as board:
+        yield board, image.config
+
+
+def watch(chain, count):
+    parts, give_up = [], time.monotonic() + PATIENCE
+    while sum(map(len, parts)) < count and time.monotonic() < give_up:
+        parts += chain.watch(0.05)
+    return Records.join(parts)
+
+
+def test_each_reading_counts_once_on_a_noisy_line(virtual):
+    board, config = virtual
+    with Relay(board.port, Noise(0.003, 1), Noise(0.003, 2)) as relay, Link(relay.port) as link:
+        chain = Chain(link, config)
+        chain.start_replay()
+        records, totals = chain.feed(ROWS), chain.totals()
+    assert link.mishaps.retries > 30
+    assert np.array_equal(records.gauges, ROWS)
+    assert totals.readings == len(ROWS)
+    assert np.array_equal(totals.cycles, Totals.empty(config).advanced(records).cycles)
+
+
+def test_a_reading_whose_reply_was_lost_in_a_reconnection_counts_once(replaying):
+    chain = replaying()
+    place = struct.pack("<II", chain.state().run, 0)
+    chain.link.request(messages.FEED, place + ROWS[:5].tobytes())
+    chain.link.greet()  # so the device no longer knows the request by its sequence number
+    assert np.array_equal(chain.feed(ROWS[:5]).gauges, ROWS[:5])
+    assert chain.totals().readings == 5
+
+
+def test_a_reset_ends_the_run_and_takes_no_more_readings(virtual):
+    board, config = virtual
+    with Link(board.port, PATIENCE) as link:
+        chain = Chain(link, config)
+        run = chain.start_replay()
+        chain.feed(ROWS[:10])
+        board.reset()
+        with pytest.raises(RunEnded):
+            chain.feed(ROWS[10:])
+        state = chain.state()
+    assert (state.mode, state.readings) == (Mode.IDLE, 0)
+    assert state.run != run
+
+
+@pytest.mark.parametrize("between_pages", [1, 30])
+def test_totals_are_of_one_moment_although_readings_go_on(between_pages, replaying, monkeypatch):
+    chain, parts = replaying(), []
+    parts.append(chain.feed(ROWS[:50]))
+    read_page = chain._page
+
+    def page(what, offset):
+        if offset and len(parts) < 8:
+            parts.append(chain.feed(ROWS[30 * len(parts) :][:between_pages]))
+        return read_page(what, offset)
+
+    monkeypatch.setattr(chain, "_page", page)
+    early, late, records = chain.totals(), chain.totals(), Records.join(parts)
+    assert early.readings == (50 if between_pages == 1 else len(records))
+    for totals in (early, late, early.advanced(records)):
+        expected = Totals.empty(chain.config).advanced(records[: totals.readings])
+        assert (totals.residue, totals.peak) == (expected.residue, expected.peak)
+        assert np.array_equal(totals.matrix, expected.matrix)
+    assert late.readings == len(records)
+
+
+def test_no_reading_is_lost_if_a_host_leaves_while_the_longest_residue_closes(replaying):
+    inwards = np.arange(101, 0, -1) * (-1) ** np.arange(101) / 50
+    chain = replaying()
+    parts = [chain.feed(readings(inwards))]
+    chain.link.request(messages.READ, bytes(4))  # the first page of the totals, and no more
+    parts.append(chain.feed(readings([3, -3, *inwards, 4, *inwards, -4])))
+    totals, expected = chain.totals(), Totals.empty(chain.config).advanced(Records.join(parts))
+    assert (totals.readings, totals.residue) == (expected.readings, expected.residue)
+    assert np.array_equal(totals.matrix, expected.matrix)
+
+
+def test_a_users_driver_runs_with_no_host_and_a_replay_spares_its_totals(
+    image_of, tmp_path, monkeypatch
+):
+    image, port = image_of(SIMULATED), tmp_path / "port"
+    with linux_program([image.elf, "--link", port]):
+        time.sleep(1.3)
+        with Link(str(port), PATIENCE) as link:
+            chain = Chain(link, image.config)
+            records, totals = watch(chain, 10), chain.totals()
+            monkeypatch.setattr(device, "_WORTH_KEEPING", 5)
+            with pytest.raises(StrainforgeError, match="--discard-totals"):
+                chain.start_replay()
+            assert chain.state().run == records.run
+            chain.start_replay(discard=True)
+            chain.go_live()
+            after = chain.state()
+    assert totals.readings >= records.first + len(records)
+    assert totals.residue
+    assert not (records.faults & ~np.uint32(Flag.LATE)).any()
+    assert records.gauges[:, 3].min() < -50
+    assert after.mode == Mode.LIVE
+    assert after.run != records.run
+
+
+def test_with_nothing_wired_every_gauge_is_absent(image_of):
+    image = image_of(hx711(pins("PC", 0), pins("PC", 6)), "nucleo_f401re", virtual=True)
+    with VirtualBoard(image) as board, Link(board.port, PATIENCE) as link:
+        chain = Chain(link, image.config)
+        records = watch(chain, 2)
+        with pytest.raises(StrainforgeError, match="tare failed"):
+            chain.tare()
+    assert set(records.flags & ~np.uint32(Flag.LATE)) == {Flag.ABSENT | Flag.UNTARED | Flag.ALARM}
+    assert set(records.bad_gauges) == {0b111111}
+
+
+@pytest.mark.parametrize(
+    ("flashed", "message"), [("", "without a config"), ("[alarm]", "runs the config")]
+)
+def test_another_set_up_is_refused(flashed, message, image_of, config_of):
+    with (
+        native_board(image_of(flashed)) as port,
+        Link(port, PATIENCE) as link,
+        pytest.raises(LinkError, match=message),
+    ):
+        Chain(link, config_of("[alarm]\nthreshold = 0.7"))
+
+
+@pytest.mark.parametrize(
+    ("part", "change", "failing"),
+    [
+        ("alarm", {"threshold": 0.79}, "Monitor"),
+        ("rainflow", {"hampel": True}, "Monitor"),
+        ("fatigue", {"slope": 10.01}, "Totals"),
+        ("gauges", {"stuck_readings": 39}, "Fault drill"),
+    ],
+)
+def test_validation_finds_a_device_that_differs(part, change, failing, model, replaying):
+    chain = replaying()
+    other = replace(chain.config, **{part: replace(getattr(chain.config, part), **change)})
+    vars(other)["digest"] = chain.config.digest
+    validation = Rig(model, chain.link, config=other).validate(ROWS, rate=0, deadline=10)
+    assert next(check.name for check in validation.checks if not check.passed) == failing
+
+
+@pytest.mark.parametrize(
+    ("board", "compiler", "adc"),
+    [
+        ("microbit", "gcc", hx711(pins("P0.", 1), pins("P0.", 7))),
+        ("nucleo_f401re", "zig", hx711(pins("PC", 0), pins("PC", 6))),
+    ],
+    ids=["microbit", "nucleo_f401re"],
+)
+def test_the_flashed_image_is_faithful_in_qemu(board, compiler, adc, model, image_of):
+    image = image_of(f"{adc}[rainflow]\nhampel = true", board, compiler=compiler)
+    with qemu_board(image) as port, Link(port, PATIENCE) as link:
+        validation = Rig(model, link, config=image.config).validate(ROWS[:40], rate=0)
+    assert validation
+    assert len(validation.chain_checks) == 3
+
+
+def test_the_command_checks_the_example(cli, model, tmp_path):
+    model.save(tmp_path / "m.sfm")
+    np.savetxt(tmp_path / "d.csv", ROWS, delimiter=",", header=",".join(model.inputs), comments="")
+    outcome = cli(
+        *("validate", tmp_path / "m.sfm", tmp_path / "d.csv", "--rate", 0),
+        *("--config", EXAMPLES / "nucleo.toml", "--json", tmp_path / "r.json"),
+    )
+    checks = {c["name"]: c for c in json.loads((tmp_path / "r.json").read_text())["checks"]}
+    assert outcome.status == 0
+    assert checks["Totals"]["passed"]
+    for tried in ("tare", "outside", "absent", "saturated", "stuck", "alarm"):
+        assert tried in checks["Fault drill"]["detail"]
