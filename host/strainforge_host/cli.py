@@ -24,6 +24,8 @@ COMMANDS = {
     "flash": "build the firmware and upload it",
     "emulate": "run the firmware in an emulator, behind a serial port",
     "validate": "prove that a device answers as Python does, in time",
+    "monitor": "show and log a running load monitor",
+    "report": "turn a monitor log into an HTML report or CSV",
     "boards": "list the boards",
     "doctor": "say which tools are missing and how to get them",
 }
