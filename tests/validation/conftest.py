@@ -2,8 +2,8 @@ import json
 
 import numpy as np
 import pytest
-from strainforge.codegen.exporting import compile_model
 
+from strainforge.codegen.exporting import compile_model
 from strainforge_host.devices.launch import emulate
 from strainforge_host.devices.relay import Relay
 from validation.networks import tanh_network
