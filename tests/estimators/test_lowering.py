@@ -45,6 +45,10 @@ def assert_faithful(estimator, x, y, fresh, share=1e-7):
     np.testing.assert_allclose(computed, expected.reshape(computed.shape), rtol=0, atol=limit)
 
 
+def class_name(estimator):
+    return type(estimator).__name__
+
+
 def process(kernel, **settings):
     return GaussianProcessRegressor(kernel, alpha=1e-3, optimizer=None, **settings)
 
@@ -122,12 +126,12 @@ ANY_OUTPUTS = [
 ]
 
 
-@pytest.mark.parametrize("estimator", ONE_OUTPUT + ANY_OUTPUTS, ids=repr)
+@pytest.mark.parametrize("estimator", ONE_OUTPUT + ANY_OUTPUTS, ids=class_name)
 def test_one_output(estimator):
     assert_faithful(estimator, *data())
 
 
-@pytest.mark.parametrize("estimator", [*ANY_OUTPUTS, MultiOutputRegressor(SVR())], ids=repr)
+@pytest.mark.parametrize("estimator", [*ANY_OUTPUTS, MultiOutputRegressor(SVR())], ids=class_name)
 def test_several_outputs(estimator):
     assert_faithful(estimator, *data(n_outputs=3))
 
