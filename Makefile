@@ -1,4 +1,5 @@
 PYTHON ?= python3
+EXTRAS ?= test
 BIN := .venv/bin
 
 .PHONY: demo test lint bench
@@ -27,6 +28,6 @@ $(BIN)/pip:
 
 # Without Node.js there is no Pico emulator, and the tests that need it are skipped.
 .venv/.test: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[test]'
+	$(BIN)/pip install --quiet --editable '.[$(EXTRAS)]'
 	if command -v npm; then npm install --silent --prefix .venv rp2040js@1.4.3; fi
 	@touch $@ .venv/.product
