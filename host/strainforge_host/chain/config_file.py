@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from strainforge.data import units
-from strainforge.data.fe.section import Section
+from strainforge.data.section import Section
 from strainforge.graph.model import Model
 from strainforge.graph.ops import Array
 from strainforge_host.chain.config import RATE_HZ, Adc, Alarm, Config, Fatigue, Gauges, Rainflow

@@ -13,7 +13,7 @@ import polars as pl
 from strainforge.data.fe.criteria import Kind
 from strainforge.data.fe.materials import Material
 from strainforge.data.fe.results import Gauges, Points
-from strainforge.data.fe.section import Section
+from strainforge.data.section import Section
 from strainforge.errors import StrainforgeError
 from strainforge.graph.ops import Array
 

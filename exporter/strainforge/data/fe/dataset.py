@@ -15,9 +15,9 @@ from strainforge.data.fe.criteria import Kind
 from strainforge.data.fe.loads import Sweep, read_sweeps
 from strainforge.data.fe.materials import KIND_OF, read_materials
 from strainforge.data.fe.results import Gauges, Results
-from strainforge.data.fe.section import Section
 from strainforge.data.fe.tables import TableResults
 from strainforge.data.fe.worst import Spool, Worst
+from strainforge.data.section import Section
 from strainforge.graph.ops import Array
 
 _BOTH_SIGNS = np.array([[1.0], [-1.0]])

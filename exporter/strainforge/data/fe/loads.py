@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strainforge.data.fe.section import Section
+from strainforge.data.section import Section
 from strainforge.graph.ops import Array
 
 MAX_LOADS = 1_000_000

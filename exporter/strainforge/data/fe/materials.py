@@ -15,7 +15,7 @@ from strainforge.data.fe.criteria import (
     Maximum,
     TsaiWu,
 )
-from strainforge.data.fe.section import Section
+from strainforge.data.section import Section
 from strainforge.graph.ops import Array
 
 KIND_OF: dict[str, Kind] = {"max-stress": "stress", "max-strain": "strain", "tsai-wu": "stress"}

@@ -12,8 +12,8 @@ from strainforge.data.fe.criteria import COMPONENTS, IN_PLANE, Kind
 from strainforge.data.fe.loads import case_key
 from strainforge.data.fe.materials import Material
 from strainforge.data.fe.results import Gauges, Points
-from strainforge.data.fe.section import Section
 from strainforge.data.reader import read_blocks, read_table, relabelled
+from strainforge.data.section import Section
 from strainforge.data.table import Column, Table
 from strainforge.errors import StrainforgeError
 from strainforge.graph.ops import Array
