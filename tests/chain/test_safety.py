@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from chain.setups import gauge_model, readings
+from strainforge.errors import StrainforgeError
 from strainforge_host.chain.device import Chain, Tare
 from strainforge_host.chain.records import Flag
 from strainforge_host.validation.rig import open_rig
@@ -81,3 +82,20 @@ def test_any_isf_raises_the_alarm_and_other_outputs_do_not(config_of):
         chain = Chain(rig.link, config)
         chain.start_replay()
         assert chain.feed(np.eye(3, 6) * 1000).alarm.tolist() == [False, True, True]
+
+
+def test_a_strain_overloads_in_compression_too_and_its_cycles_keep_their_sign(config_of):
+    model = gauge_model(("web", "flange"))
+    config = config_of("[alarm]\nthreshold = 1", model)
+    with open_rig(model, "native", config=config) as rig:
+        assert rig.validate(model.sample, rate=0, deadline=10)
+        chain = Chain(rig.link, config)
+        chain.start_replay()
+        records = chain.feed(readings([-0.5, -1.5, 0.5, 1.25]))
+        assert not records.faults.any()
+        assert records.alarm.tolist() == [False, True, False, True]
+        assert records.counted.tolist() == [-0.5, -1.5, 0.5, 1.25]
+        assert chain.totals().peak == 1.5
+    assert not config_of("[alarm]\nmagnitude = false\nthreshold = -1", model).alarm.magnitude
+    with pytest.raises(StrainforgeError, match="magnitude = false"):
+        config_of("[alarm]\nthreshold = -1", model)

@@ -4,13 +4,14 @@ static const uint8_t watched[] = CHAIN_ALARM_OUTPUTS;
 
 float alarm_input(const float outputs[MODEL_N_OUTPUTS])
 {
-    float largest = outputs[watched[0]];
+    float largest = -__builtin_inff();
     for (uint32_t i = 0; i < sizeof watched; i++) {
         const float output = outputs[watched[i]];
         if (!is_finite(output)) {
             return NO_VALUE;
         }
-        largest = output > largest ? output : largest;
+        const float size = CHAIN_ALARM_MAGNITUDE ? magnitude(output) : output;
+        largest = size > largest ? size : largest;
     }
     return largest;
 }

@@ -49,6 +49,7 @@ class Alarm:
     levels: tuple[float, ...]  # whose exceedances are counted
     pin: str | None
     safe_is_high: bool
+    magnitude: bool = False  # watch |output|: compression overloads as tension does
 
     @property
     def release(self) -> float:

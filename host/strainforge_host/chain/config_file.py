@@ -18,7 +18,7 @@ from strainforge_host.chain.config import RATE_HZ, Adc, Alarm, Config, Fatigue, 
 _KEYS = {
     "adc": "driver gauge_factor bridge unit gain rate data_pins clock_pins",
     "gauges": "tare limit stuck_seconds movement",
-    "alarm": "outputs threshold hysteresis levels pin safe_level",
+    "alarm": "outputs magnitude threshold hysteresis levels pin safe_level",
     "rainflow": "channel range bins mean_bins hampel",
     "fatigue": "range cycles slope knee_cycles slope_after_knee endurance_range",
 }
@@ -133,7 +133,9 @@ def _alarm(table: Section, typical: dict[str, Array]) -> Alarm:
     outputs = list(filter(_ISF.search, typical)) or list(typical)
     if "outputs" in table:
         outputs = [_known(table, name, typical) for name in table.texts("outputs")]
-    is_isf, values = all(map(_ISF.search, outputs)), np.max([typical[o] for o in outputs], axis=0)
+    is_isf = all(map(_ISF.search, outputs))
+    magnitude = _switch(table, "magnitude", default=not is_isf)
+    values = np.max([abs(typical[o]) if magnitude else typical[o] for o in outputs], axis=0)
     largest = _ISF_THRESHOLD if is_isf else _rounded(np.nanmax(values))
     threshold = _number(table, "threshold", default=largest)
     hysteresis = _number(table, "hysteresis", 0, default=abs(threshold) / 16)
@@ -141,7 +143,12 @@ def _alarm(table: Section, typical: dict[str, Array]) -> Alarm:
         raise table.error(
             f"threshold is {threshold:g}, and an ISF of 1 is failure. Give above 0 and at most 1."
         )
-    if is_isf and hysteresis >= threshold:
+    if magnitude and threshold <= 0:
+        raise table.error(
+            f"threshold is {threshold:g}, and the alarm watches the size of {outputs[0]}, "
+            "whatever its sign. Give a threshold above 0, or magnitude = false."
+        )
+    if (is_isf or magnitude) and hysteresis >= threshold:
         raise table.error(
             f"with a hysteresis of {hysteresis:g} the alarm would never end. "
             f"Give less than the threshold, {threshold:g}."
@@ -153,11 +160,13 @@ def _alarm(table: Section, typical: dict[str, Array]) -> Alarm:
         raise table.error(f"there are {len(levels)} levels. Give at most {_MOST_LEVELS}.")
     pin = table.text("pin").upper() if "pin" in table else None
     safe_is_high = _choice(table, "safe_level", ("high", "low"), "high") == "high"
-    return Alarm(tuple(outputs), threshold, hysteresis, tuple(levels), pin, safe_is_high)
+    return Alarm(tuple(outputs), threshold, hysteresis, tuple(levels), pin, safe_is_high, magnitude)
 
 
 def _rainflow(table: Section, typical: dict[str, Array], alarm: Alarm) -> Rainflow:
     channel = _known(table, table.text("channel"), typical) if "channel" in table else None
+    if channel is None and alarm.magnitude:  # |x| would make two half-size cycles of a reversal
+        channel = max(alarm.outputs, key=lambda name: _rounded(np.ptp(typical[name])))
     names, bins = [channel] if channel else alarm.outputs, table.count("bins", 2, 256, 50)
     ends: Sequence[float]
     if "range" in table:
@@ -169,9 +178,7 @@ def _rainflow(table: Section, typical: dict[str, Array], alarm: Alarm) -> Rainfl
     # float32 must tell the bins apart.
     if len(ends) != 2 or ends[1] - ends[0] <= max(_SMALLEST, 1e-4 * abs(ends[0])):
         raise table.error(f"range is {list(ends)}. Give [low, high], with low well below high.")
-    hampel = table.entries.get("hampel", False)
-    if not isinstance(hampel, bool):
-        raise table.error(f"hampel is {hampel!r}. Give true or false.")
+    hampel = _switch(table, "hampel", default=False)
     return Rainflow(channel, ends[0], ends[1], bins, table.count("mean_bins", 1, 32, 4), hampel)
 
 
@@ -226,6 +233,13 @@ def _for_each_gauge(table: Section, key: str, count: int) -> list[float]:
     if isinstance(table.entries[key], list) and len(values) != count:
         raise table.error(f"{key} has {len(values)} numbers. Give one for each of {count} gauges.")
     return values
+
+
+def _switch(table: Section, key: str, default: bool) -> bool:
+    value = table.entries.get(key, default)
+    if not isinstance(value, bool):
+        raise table.error(f"{key} is {value!r}. Give true or false.")
+    return value
 
 
 def _choice(table: Section, key: str, choices: Collection[str], default: str | None = None) -> str:

@@ -44,6 +44,7 @@ def chain_header(config: Config, board: Board) -> str:
         "CHAIN_STUCK_READINGS": gauges.stuck_readings,
         "CHAIN_MOVEMENT": _float(gauges.movement),
         "CHAIN_ALARM_OUTPUTS": _list(map(config.outputs.index, alarm.outputs)),
+        "CHAIN_ALARM_MAGNITUDE": int(alarm.magnitude),
         "CHAIN_ALARM_THRESHOLD": _float(alarm.threshold),
         "CHAIN_ALARM_RELEASE": _float(alarm.release),
         "CHAIN_SAFE_IS_HIGH": int(alarm.safe_is_high),

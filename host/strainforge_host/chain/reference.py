@@ -45,7 +45,7 @@ def expected_records(
     `given`, to be judged by their tolerance, and all that follows from them must be exact.
     """
     watched = given.outputs[:, list(map(config.outputs.index, config.alarm.outputs))]
-    isf = _finite(watched).max(axis=1)
+    isf = _finite(abs(watched) if config.alarm.magnitude else watched).max(axis=1)
     flags = np.bitwise_or.reduce(faults, axis=1) | status
     bits = np.uint32(1) << np.arange(len(config.inputs), dtype=np.uint32).clip(max=31)
     alarm = latch(

@@ -67,7 +67,8 @@ def _print_config(config: Config, board: Board) -> None:
     if driver and not (config.gauges.zeros or config.gauges.tare_at_power_on):
         _row("Tare", "no zeros in the config: after each reset it alarms until `monitor --tare`")
     pin = f"{alarm.pin} is {'high' if alarm.safe_is_high else 'low'} while safe"
-    limits = f"on at {alarm.threshold:g}, off below {alarm.release:g}"
+    sign = "±" if alarm.magnitude else ""
+    limits = f"on at {sign}{alarm.threshold:g}, off below {alarm.release:g}"
     _row("Alarm", f"{limits}; {pin if alarm.pin and has_pins(board) else 'no pin'}")
     steps = f"from {rainflow.low:g} to {rainflow.high:g} in steps of {rainflow.resolution:g}"
     curve = "; the S-N curve is assumed" if config.fatigue.assumed else ""

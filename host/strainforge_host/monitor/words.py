@@ -20,7 +20,9 @@ _FAULTS = {
 
 def isf_name(config: Config) -> str:
     watched = config.alarm.outputs
-    return watched[0] if len(watched) == 1 else f"largest of {len(watched)} outputs"
+    if len(watched) > 1:
+        return f"largest {'size ' if config.alarm.magnitude else ''}of {len(watched)} outputs"
+    return f"|{watched[0]}|" if config.alarm.magnitude else watched[0]
 
 
 def cycle_count(totals: Totals) -> str:
