@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF
+from sklearn.gaussian_process.kernels import RBF, Matern, RationalQuadratic
 from sklearn.linear_model import LinearRegression
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -117,6 +117,15 @@ def test_an_ill_conditioned_process_comes_out_right(agrees):
     export = agrees(estimator, X[:60], noisy, "mps2_an500")
     assert np.abs(estimator.alpha_).sum() * 100 > 1e6
     assert export.form == "double"
+
+
+@both_cores
+@pytest.mark.parametrize("kernel", [RBF(3), Matern(5, nu=2.5), RationalQuadratic(3, 1e4)], ids=repr)
+def test_weights_that_cancel_past_float_stay_out_of_double(board, kernel, agrees):
+    estimator = GaussianProcessRegressor(kernel, alpha=3e-5, optimizer=None)
+    export = agrees(estimator, X, Y + np.random.default_rng(1).normal(0, 0.02, len(Y)), board)
+    assert np.abs(estimator.alpha_).sum() > 1e4
+    assert export.form.startswith("integer")
 
 
 @both_cores

@@ -1,6 +1,5 @@
 """Integer arithmetic for cores without an FPU, ranged over the envelope so that nothing wraps."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -151,21 +150,6 @@ class Fixed(Arithmetic):
             offset=(INTEGER, x.offset / unit),
             exponent=(INTEGER, np.log2(unit)),
         )
-
-    def pieces(self, function: Callable[[Array], Array], edges: Array) -> Array:
-        """A quadratic between each two edges, as fixed/interpolate takes them. 1 is 2^30."""
-        nodes = (1 + np.cos(np.pi * np.array([1, 3, 5]) / 6)) / 2  # Chebyshev's, on [0, 1]
-        values = function(edges[:-1] + nodes[:, None] * np.diff(edges))
-        series = np.linalg.solve(np.vander(nodes, increasing=True), values).T
-        if np.abs(series[:, 1:]).sum(axis=1).max() >= 2**-4:
-            raise UnsuitableError("a curve is too steep for its table")
-        return series * [FULL_SCALE, 2**20, 2**20]
-
-    def decay_pieces(self) -> Array:
-        return self.pieces(lambda f: np.exp2(-f), np.linspace(0, 1, 17))
-
-    def logistic_pieces(self) -> Array:
-        return self.pieces(lambda t: 1 / (1 + np.exp2(-t)) - 0.5, np.linspace(0, 20, 81))
 
 
 def _spread(peak: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
-from strainforge.codegen import ctext, series, streaming
+from strainforge.codegen import ctext, curves, series, streaming
 from strainforge.codegen.signal import Signal
 from strainforge.graph.ops import Array
 
@@ -21,7 +21,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(comment=ctext.comment_text, wrapped=ctext.comment_lines)
-_TEMPLATES.globals.update(literal=ctext.literal, series=series, zip=zip)
+_TEMPLATES.globals.update(literal=ctext.literal, curves=curves, series=series, zip=zip)
 
 _LONGEST_UNROLLED = 8
 

@@ -21,6 +21,3 @@ DOUBLE = np.cumprod([1.0, *(-np.log(2) / np.arange(1, 14))])[::-1]
 # With t = n + f, the bits of the float 2^-t are 2^23 (126 - n + 2^(1 - f) - 1). This is what to
 # add to -2^23 t to get them, as a function of u = f - 1/2.
 FLOAT_BITS = 2**23 * _interpolated(lambda u: 125.5 + u + np.exp2(0.5 - u), 5)
-
-# 2^(30 - f), again in u = f - 1/2.
-INTEGER = 2**30 * _interpolated(lambda u: np.exp2(-0.5 - u), 6)

@@ -6,6 +6,7 @@ import numpy as np
 
 from strainforge.codegen.conditioning import reweighted
 from strainforge.codegen.ctext import UnsuitableError
+from strainforge.codegen.curves import tabulated
 from strainforge.codegen.fixed import FULL_SCALE, SUM_LIMIT, Fixed
 from strainforge.codegen.passes import LOG2_E
 from strainforge.codegen.program import Program
@@ -24,6 +25,7 @@ _ROWS = {
 # only so far that a term held at t = 64 is still below a float's last bit.
 _LOWEST_T, _MOST_LIFT = 63, 38
 _FAINTEST = 31.0  # an integer term is zero from this t on
+_MARGIN = 2**-6  # keeps an integer t above zero through every rounding
 _PIECES_PER_OCTAVE = 8  # as fixed/radial expects
 
 
@@ -64,21 +66,23 @@ def _kernel_sum(op: KernelSum, x: Signal, program: Program, slack: Array) -> Sig
 
 
 def _integer_sum(op: KernelSum, x: Signal, program: Program, a: Fixed, slack: Array) -> Signal:
-    gaussian, step = op.kernel == "gaussian", _integer_step(op, x)
+    gaussian = op.kernel == "gaussian"
+    in_exponent = gaussian and op.weights.shape[1] == 1 and not a.careful
+    step = _integer_step(op, x, _FAINTEST if in_exponent else _MARGIN * gaussian)
     z = a.centred(program, x, np.sqrt(step / a.product_unit / _stretch(op)))
     # The spacing of the centres that the table can hold. A weight of the expanded form is -2c.
     grid = 2 ** (31 - a.weight_bits) if gaussian else 2**a.operand_shift
     held = np.rint((op.centres - z.offset) / z.gain / grid)
     moved = held * grid * z.gain + z.offset
-    weights = op.weights if a.careful else reweighted(op, moved, slack, 2e-6)
+    weights = op.weights if a.careful else reweighted(op, moved, slack, 5e-7 if gaussian else 2e-6)
     context: dict[str, Any] = {"shift": a.operand_shift, "point": -int(np.log2(step))}
     if gaussian:
         columns = np.column_stack([np.sum((held * grid) ** 2, axis=1) / a.product_unit, -held])
-        if weights.shape[1] == 1 and not a.careful:
+        if in_exponent:
             return _weights_in_exponent(op, z, program, columns, weights[:, 0], context)
-        margin = 2**-6  # keeps t above zero through every rounding
-        columns[:, 0] += margin / step
-        form, weights = "expanded", weights * 2**margin
+        # The weight takes back the margin, and with it the rounding of this column.
+        exact, columns[:, 0] = columns[:, 0].copy(), np.rint(columns[:, 0] + _MARGIN / step)
+        form, weights = "expanded", weights * np.exp2((columns[:, 0] - exact) * step)[:, None]
     else:
         form, columns = "distance", held
         context |= {"activation": "radial", **_radial_table(program, a, op, step)}
@@ -117,18 +121,18 @@ def _emit_sum(
     return emit_units(program, z, [rows], np.zeros(rows.shape[1]), form=form, **defaults | context)
 
 
-def _integer_step(op: KernelSum, x: Signal) -> float:
+def _integer_step(op: KernelSum, x: Signal, added: float) -> float:
     """The finest power of two for t at which no sum can wrap and every coordinate fits."""
     low, high = x.real_bounds()
     radius, centres = (high - low) / 2, np.abs(op.centres - (low + high) / 2)
-    farthest = _stretch(op) * np.sum((radius + centres) ** 2, axis=1).max()
-    if op.kernel == "gaussian":
-        farthest += _FAINTEST
+    farthest = added + _stretch(op) * np.sum((radius + centres) ** 2, axis=1).max()
     widest = _stretch(op) * max(radius.max(), centres.max()) ** 2
     step = float(power_of_two_above(1.01 * max(farthest / SUM_LIMIT, widest / 2**28, 2**-80)))
-    if op.kernel == "gaussian" and step > 2**-8:
+    if op.kernel != "gaussian":
+        return step
+    if step > 2**-8:
         raise UnsuitableError("the kernel is too narrow for its envelope")
-    return step
+    return max(step, 2**-31)
 
 
 def _radial_table(program: Program, a: Fixed, op: KernelSum, step: float) -> dict[str, Any]:
@@ -137,12 +141,16 @@ def _radial_table(program: Program, a: Fixed, op: KernelSum, step: float) -> dic
     def kernel(t: Array) -> Array:
         return RADIAL_KERNELS[op.kernel](t * step / _stretch(op), op.power)
 
+    negligible = 1e-9 if a.careful else 1e-7
     at_octaves = kernel(np.exp2(np.arange(32.0)))
-    first = min(max(int(np.sum(at_octaves > 1 - 1e-7)) - 1, 0), 30)
-    last = min(max(int(np.sum(at_octaves > 1e-8)), first + 1), 31)
+    first = min(max(int(np.sum(at_octaves > 1 - negligible)) - 1, 0), 30)
+    last = min(max(int(np.sum(at_octaves > negligible / 10)), first + 1), 31)
     octave, piece = np.divmod(
         np.arange(_PIECES_PER_OCTAVE * (last - first) + 1), _PIECES_PER_OCTAVE
     )
-    pieces = a.pieces(kernel, 2.0 ** (first + octave) * (1 + piece / _PIECES_PER_OCTAVE))
-    table = program.table("kernel", a.ctype, pieces, f"The {op.kernel} kernel, as quadratics.")
-    return {"curve": table, "octaves": (first, last)}
+    edges = 2.0 ** (first + octave) * (1 + piece / _PIECES_PER_OCTAVE)
+    curve = tabulated(kernel, edges, a.careful)
+    table = program.table(
+        "kernel", a.ctype, curve.pieces, f"The {op.kernel} kernel, piece by piece."
+    )
+    return {"curve": table, "curve_arguments": (first, last, curve.shift)}
