@@ -5,11 +5,10 @@ Each pass keeps the function the same, up to float64 rounding. PASSES is their o
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 import numpy as np
 
-from strainforge.codegen.thresholds import absorb_scalers_into_trees, is_elementwise
+from strainforge.codegen.thresholds import absorb_scalers_into_trees, split_scalers
 from strainforge.graph.kernels import KernelSum
 from strainforge.graph.ops import (
     ACTIVATIONS,
@@ -157,9 +156,8 @@ def optimise(ops: Chain, width: int, raw: bool = True) -> Chain:
 
 def _scalers_into_branches(ops: Chain) -> Chain:
     """Each branch folds the scalers for nothing; shared, they would have to be computed."""
-    scalers = tuple(takewhile(is_elementwise, ops))
-    match ops[len(scalers) :]:
-        case [Parallel(branches), *rest]:
+    match split_scalers(ops):
+        case scalers, [Parallel(branches), *rest]:
             return (Parallel(tuple(scalers + branch for branch in branches)), *rest)
     return ops
 

@@ -59,7 +59,7 @@ class Program:
         return name
 
     def table(self, stem: str, ctype: str, values: ArrayLike, meaning: str) -> str:
-        name = f"{self.name}_{self.unique(stem)}"
+        name = self.unique(f"{self.name}_{stem}")
         self.definitions.append(ctext.table(name, ctype, values, meaning))
         return name
 

@@ -27,14 +27,19 @@ def _floats(keys: NDArray[np.int64]) -> Array:
     return np.sign(keys) * np.abs(keys).astype(np.int32).view(np.float32).astype(float)
 
 
-def is_elementwise(op: Op) -> bool:
-    return isinstance(op, Clip) or (isinstance(op, Affine) and op.is_diagonal)
+def split_scalers(ops: Chain) -> tuple[Chain, Chain]:
+    """The leading operations that treat each value by itself, and the rest."""
+    scalers = tuple(
+        takewhile(
+            lambda op: isinstance(op, Clip) or (isinstance(op, Affine) and op.is_diagonal), ops
+        )
+    )
+    return scalers, ops[len(scalers) :]
 
 
 def absorb_scalers_into_trees(ops: Chain) -> Chain:
-    scalers = tuple(takewhile(is_elementwise, ops))
-    match ops[len(scalers) :]:
-        case [TreeSum() as trees, *rest]:
+    match split_scalers(ops):
+        case scalers, [TreeSum() as trees, *rest]:
             return (_on_raw_inputs(scalers, trees), *rest)
     return ops
 
