@@ -106,3 +106,14 @@ def test_an_armv7_gcc_is_refused_for_the_pi_zero(monkeypatch, tmp_path):
     assert Compiler("rpi32", "gcc").command[0] == str(gcc)
     with pytest.raises(StrainforgeError, match="ARMv7"):
         Compiler("rpi_zero", "gcc")
+
+
+def test_zig_needs_no_home_and_no_plain_path(tmp_path, monkeypatch):
+    folder = tmp_path / 'at 12:30 "ü"'
+    folder.mkdir()
+    source = folder / "one.c"
+    source.write_text("int one(void) { return 1; }")
+    monkeypatch.setenv("HOME", str(source))  # not even root can write below a file
+    for name in ("XDG_CACHE_HOME", "ZIG_GLOBAL_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    assert Compiler("pico").compile(source, folder / "one.o").read_bytes().startswith(b"\x7fELF")

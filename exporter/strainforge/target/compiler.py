@@ -1,11 +1,14 @@
 """One driver for zig and gcc, for bare metal, static Linux and this computer."""
 
+import atexit
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -60,6 +63,25 @@ def zig_program() -> str:
     return str(Path(package.origin).with_name("zig.exe" if os.name == "nt" else "zig"))
 
 
+def _zig_cache_setting() -> dict[str, str]:
+    """zig builds its libraries into the user's cache. A container's user may have none."""
+    if os.name == "nt" or os.environ.get("ZIG_GLOBAL_CACHE_DIR"):
+        return {}
+    with suppress(KeyError, OSError):
+        usual = Path(os.environ.get("XDG_CACHE_HOME") or Path(os.environ["HOME"], ".cache"), "zig")
+        usual.mkdir(parents=True, exist_ok=True)
+        if os.access(usual, os.W_OK):
+            return {}
+    return {"ZIG_GLOBAL_CACHE_DIR": _cache_for_this_run()}
+
+
+@cache
+def _cache_for_this_run() -> str:
+    folder = tempfile.mkdtemp(prefix="strainforge-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
 def _defaults_to_armv6(gcc: str) -> bool:
     macros = subprocess.run([gcc, "-dM", "-E", "-"], input="", capture_output=True, text=True)
     return "#define __ARM_ARCH 6" in macros.stdout
@@ -75,6 +97,7 @@ class Compiler:
         isa = self.board.core.isa
         self.bare = isa == "thumb" or (bare and isa != "native")
         self.command = self._zig() if kind == "zig" else self._gcc()
+        self._environment = {"LC_ALL": "C", **(_zig_cache_setting() if kind == "zig" else {})}
         self.flags = (*_ALWAYS, *(_BARE if self.bare else ()))
 
     def compile(
@@ -187,9 +210,11 @@ class Compiler:
         # zig's libraries go to its global cache, which it locks. Its local cache would keep a
         # copy of every model ever compiled, so that one is thrown away.
         with tempfile.TemporaryDirectory() as scratch:
+            # Left to list the headers for itself, zig cannot read back a path with a colon in it.
+            listing = ("-MD", "-MF", Path(scratch, "headers.d")) if self.kind == "zig" else ()
             done = subprocess.run(
-                [*self.command, *arguments],
-                env={**os.environ, "ZIG_LOCAL_CACHE_DIR": scratch, "LC_ALL": "C"},
+                [*self.command, *listing, *arguments],
+                env={**os.environ, **self._environment, "ZIG_LOCAL_CACHE_DIR": scratch},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
