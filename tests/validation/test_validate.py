@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -147,6 +148,21 @@ def test_emulate_serves_until_it_is_stopped(validate, network_files):
         finally:
             emulator.terminate()
     assert (outcome.status, result["latency_source"], emulator.returncode) == (0, "estimated", 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the child in /proc")
+def test_emulate_ends_when_its_emulator_does(network_files):
+    command = [sys.executable, "-m", "strainforge_host", "emulate", network_files[0]]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "--board", "native"], **pipes) as emulator:
+        try:
+            emulator.stdout.readline()
+            child = Path(f"/proc/{emulator.pid}/task/{emulator.pid}/children").read_text()
+            os.kill(int(child), signal.SIGKILL)
+            assert "has ended" in emulator.communicate(timeout=30)[1]
+        finally:
+            emulator.kill()
+    assert emulator.returncode == 2
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """strainforge emulate: run the firmware behind a serial port until it is interrupted."""
 
 import argparse
+import os
 import sys
 import time
 from contextlib import suppress
 
+from strainforge.errors import StrainforgeError
 from strainforge.graph.modelfile import load
 from strainforge_host.cli import PASSED
 from strainforge_host.commands._chain_options import add_config, config_as_asked
@@ -36,6 +38,17 @@ def run(args: argparse.Namespace) -> int:
         print(device.port, flush=True)
         board = device.image.board
         print(f"{board.name} is running model {model.digest}. Ctrl-C stops it.", file=sys.stderr)
-        while True:
-            time.sleep(1)
+        while not _emulator_has_ended():
+            time.sleep(0.2)
+        raise StrainforgeError(f"The emulator behind {device.port} has ended. Start it again.")
     return PASSED
+
+
+def _emulator_has_ended() -> bool:
+    """It is this process's only child. The virtual board is none, and restarts itself."""
+    if sys.platform == "win32":
+        return False
+    try:
+        return os.waitpid(-1, os.WNOHANG)[0] != 0
+    except ChildProcessError:
+        return False
