@@ -52,6 +52,13 @@ def test_a_replay_needs_no_option_and_is_not_counted_twice(cli, model, tmp_path,
     assert ">ALARM<" in Path("plain-flight.html").read_text()
 
 
+def test_the_summary_says_how_many_readings_could_not_be_trusted(cli, live, log, tmp_path):
+    data = write_readings(tmp_path / "far.csv", [0, 32, -5000, -5000, 0])
+    with NativeDevice(live.image, tmp_path / "port") as device:
+        options = ["--port", device.port, "--log", log, "--replay", data, "--rate", 0]
+        assert "faults     2 readings" in cli("monitor", *live.arguments, *options).out
+
+
 def test_further_and_grown_files_add_only_what_is_new(cli, live, log, tmp_path):
     first, second = random_levels(900, seed=1), random_levels(300, seed=2)
     with NativeDevice(live.image, tmp_path / "port") as device:

@@ -73,7 +73,8 @@ class Chain:
         if link.info.config_hash != config.digest:
             raise LinkError(
                 f"The device on {link.line.name} {self._difference()}. Give the model and config "
-                "that it was flashed with, or flash these: `strainforge flash MODEL --config FILE`."
+                "that it was flashed with, or give these to `strainforge flash` or `emulate` "
+                "(MODEL --config FILE; an empty file is the default config)."
             )
         self._record_size = record_type(config).itemsize
         self._replay: State | None = None

@@ -84,9 +84,12 @@ class Status:
 
     def figures(self) -> dict[str, str]:
         totals, assumed = self.totals, self.config.fatigue.assumed
+        # Without this, a log of nothing but faults would read as one of no load.
+        faulty = {"faults": plural(totals.faulty, "reading")} if totals.faulty else {}
         return {
             "peak": number(totals.peak),
             "alarms": f"{totals.alarms:,}",
+            **faulty,
             "cycles": cycle_count(totals),
             "damage": number(totals.damage) + (" (assumed S-N curve)" if assumed else ""),
             "life left": life_in_words(totals, self.seconds),
