@@ -25,6 +25,9 @@ from sklearn.svm import SVR, LinearSVR, NuSVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeRegressor
 
 from strainforge import StrainforgeError, convert
+from strainforge.codegen.exporting import compile_model
+from strainforge.target.boards import load_board
+from strainforge.target.probe import Probe
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -196,6 +199,25 @@ def test_inputs_at_and_around_a_split_go_the_same_way(kind, scale):
     probes = np.concatenate([near, np.nextafter(near, np.inf), np.nextafter(near, -np.inf)])
     probes = probes.reshape(-1, 1)
     np.testing.assert_array_equal(convert(tree, x).predict(probes), tree.predict(probes))
+
+
+@pytest.mark.parametrize("stored_as", [np.float64, np.float32])
+@pytest.mark.parametrize("scaler", ["Standard", "MinMax", "MaxAbs", "Robust"])
+def test_training_rows_on_a_split_stay_left_behind_a_scaler(scaler, stored_as):
+    x, y, _ = data(n_outputs=2, scale=50, rows=700)
+    x = (x + [0, 1000, -30, 0]).astype(stored_as).astype(float)
+    boosters = MultiOutputRegressor(ensemble.HistGradientBoostingRegressor(max_iter=10))
+    assert_faithful(make_pipeline(getattr(preprocessing, f"{scaler}Scaler")(), boosters), x, y, x)
+
+
+def test_the_c_keeps_those_rows_left_too():
+    x, y, _ = data(scale=50, rows=700)
+    x = x.astype(np.float32).astype(float)
+    booster = ensemble.HistGradientBoostingRegressor(max_iter=10)
+    fitted = make_pipeline(StandardScaler(), booster).fit(x, y)
+    export = compile_model(convert(fitted, x), "native")
+    answers, _ = Probe(export.files, export.name, 4, 1, load_board("native")).run(x)
+    np.testing.assert_allclose(answers[:, 0], fitted.predict(x), atol=1e-4 * np.ptp(y), rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from strainforge.graph.lowering.dispatch import lower, side_by_side, unsupported, weighted_sum
+from strainforge.graph.lowering.trees import with_ties_kept
 from strainforge.graph.ops import Activation, Affine, Chain
 
 _INVERSE_FUNCTIONS: dict[Any, Chain] = {None: (), np.exp: (Activation("exp"),)}
@@ -18,7 +19,7 @@ _INVERSE_FUNCTIONS: dict[Any, Chain] = {None: (), np.exp: (Activation("exp"),)}
 
 @lower.register
 def _lower_pipeline(pipeline: Pipeline) -> Chain:
-    return tuple(op for step in _steps(pipeline) for op in lower(step))
+    return with_ties_kept(tuple(op for step in _steps(pipeline) for op in lower(step)))
 
 
 @lower.register

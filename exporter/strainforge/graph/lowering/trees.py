@@ -1,6 +1,7 @@
 """Decision trees and their ensembles."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from strainforge.graph.lowering.dispatch import (
     unsupported,
     weighted_sum,
 )
-from strainforge.graph.ops import Activation, Affine, Array, Chain, Indices
+from strainforge.graph.ops import Activation, Affine, Array, Chain, Clip, Indices, Op, Parallel
 from strainforge.graph.trees import LEAF, TreeSum
 
 # A split that only sets missing values apart has an infinite threshold.
 _LARGEST = float(np.nextafter(np.finfo(np.float32).max, np.float32(0)))
+_SCALER_ROUNDING = 32 * np.finfo(np.float64).eps
 _ROOT = np.zeros(1, np.int32)
 
 
@@ -66,6 +68,36 @@ def _lower_histogram_boosting(booster: ensemble.HistGradientBoostingRegressor) -
     if booster.loss in ("poisson", "gamma"):
         return (trees, Affine.scaling(1.0, np.log(answer) - trees(origin)[0]), Activation("exp"))
     return (trees, Affine.scaling(1.0, answer - trees(origin)[0]))
+
+
+def with_ties_kept(ops: Chain, offsets: Array | None = None) -> Chain:
+    """Raise the thresholds that follow a scaler by more than its rounding error.
+
+    Histogram boosting puts thresholds on training values, which go left. An Affine rounds in
+    another way than the scaler that it stands for, and would send half of them right.
+    """
+    kept: list[Op] = []
+    for op in ops:
+        match op:
+            case Affine():
+                carried = 0 if offsets is None else np.abs(op.weights) @ offsets
+                offsets = np.abs(op.bias) + carried
+            case Parallel():
+                op = Parallel(tuple(with_ties_kept(branch, offsets) for branch in op.branches))
+            case TreeSum() if offsets is not None:
+                op = _raised(op, offsets)
+        if not isinstance(op, Affine | Clip):
+            offsets = None
+        kept.append(op)
+    return tuple(kept)
+
+
+def _raised(trees: TreeSum, offsets: Array) -> TreeSum:
+    splits = (trees.feature != LEAF) & (np.abs(trees.threshold) < _LARGEST)
+    features, threshold, sizes = trees.feature[splits], trees.threshold.copy(), offsets.copy()
+    np.maximum.at(sizes, features, np.abs(threshold[splits]))
+    threshold[splits] += _SCALER_ROUNDING * sizes[features]
+    return replace(trees, threshold=threshold)
 
 
 def _tree(estimator: DecisionTreeRegressor, columns: Indices | None = None) -> TreeSum:
