@@ -1,6 +1,7 @@
 """The `strainforge` command: finds the subcommand, and turns errors into an exit status."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -50,6 +51,8 @@ def _parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal or pipe has µ
     try:
         parser = _parser(argv[:1])
         args = parser.parse_args(argv)

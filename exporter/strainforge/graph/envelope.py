@@ -38,14 +38,16 @@ class Patterns(Frozen):
         return np.rint(widened * 2**DIRECTION_BITS).astype(np.int16)
 
     def contains(self, x: Array) -> NDArray[np.bool_]:
-        u = x.astype(np.float32) * self.scale.astype(np.float32)
-        peak = np.abs(u).max(axis=1)
-        exponent = np.maximum(np.frexp(peak)[1], 0)
-        gain = np.ldexp(1.0, READING_BITS - exponent)
-        reading = np.trunc(u * gain[:, None])
-        reached = peak[:, None] <= self.reaches.astype(np.float32)
-        best = (reading @ self.table().T).max(axis=1, initial=0, where=reached).astype(np.int64)
-        excess = (np.sum(reading**2, axis=1) - np.floor(gain) ** 2).astype(np.int64)
+        # A reading a column, because NumPy reduces short rows slowly.
+        u = np.asarray(x.T, np.float32, order="C") * self.scale.astype(np.float32)[:, None]
+        peak = np.abs(u).max(axis=0)
+        gain = np.ldexp(1.0, READING_BITS - np.maximum(np.frexp(peak)[1], 0))
+        reading = np.trunc(u * gain)
+        along = self.table().astype(float) @ reading
+        if np.isfinite(self.reaches).any():
+            along *= peak <= self.reaches.astype(np.float32)[:, None]
+        best = along.max(axis=0, initial=0).astype(np.int64)
+        excess = (np.sum(reading**2, axis=0) - np.floor(gain) ** 2).astype(np.int64)
         return best**2 >= excess * 4**DIRECTION_BITS
 
 
