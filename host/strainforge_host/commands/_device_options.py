@@ -3,14 +3,17 @@
 import signal
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
 from strainforge.errors import StrainforgeError
 from strainforge.graph.model import Model
 from strainforge.target.boards import DEFAULT_BOARD
+from strainforge_host.chain.config import Config
 from strainforge_host.commands._board_options import add_board, add_compiler
 from strainforge_host.devices.launch import EMULATORS
+from strainforge_host.validation.rig import Rig, open_rig
+from strainforge_host.wire.link import DEFAULT_TIMEOUT
 
 if TYPE_CHECKING:
     from strainforge.codegen.exporting import Export
@@ -49,6 +52,21 @@ def export_as_asked(model: Model, args: Namespace) -> "Export":
     from strainforge.codegen.exporting import compile_model
 
     return compile_model(model, args.board or DEFAULT_BOARD, "model", args.tolerance, args.compiler)
+
+
+def rig_as_asked(
+    model: Model, config: Config | None, args: Namespace, timeout: float = DEFAULT_TIMEOUT
+) -> AbstractContextManager[Rig]:
+    return open_rig(
+        model,
+        args.board,
+        args.port,
+        emulator=args.emulator or "virtual",
+        compiler=args.compiler,
+        export=export_as_asked(model, args) if args.port is None else None,
+        config=config,
+        timeout=timeout,
+    )
 
 
 @contextmanager

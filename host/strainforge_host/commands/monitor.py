@@ -13,8 +13,8 @@ from strainforge_host.commands._chain_options import add_config, add_discard
 from strainforge_host.commands._device_options import (
     add_device_options,
     add_port,
-    export_as_asked,
     refuse_two_devices,
+    rig_as_asked,
     terminate_as_interrupt,
 )
 from strainforge_host.commands._table_options import add_table_options, open_parts
@@ -26,7 +26,7 @@ from strainforge_host.monitor.session import keep_following
 from strainforge_host.monitor.status import Status
 from strainforge_host.monitor.view import print_summary, printable, show
 from strainforge_host.monitor.writer import write_log
-from strainforge_host.validation.rig import deadline_for, open_rig
+from strainforge_host.validation.rig import deadline_for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,16 +72,7 @@ def run(args: argparse.Namespace) -> int:
             if replay.done:
                 print(f"The log has {replay.done:,} of these readings: resuming after them.")
 
-        rig = open_rig(
-            model,
-            args.board,
-            args.port,
-            emulator=args.emulator or "virtual",
-            compiler=args.compiler,
-            export=export_as_asked(model, args) if args.port is None else None,
-            config=config,
-        )
-        link = stack.enter_context(rig).link
+        link = stack.enter_context(rig_as_asked(model, config, args)).link
         chain = Chain(link, config)
         where = "this computer" if args.port is None else link.line.name
         print(printable(f"Monitoring {link.info.board} on {where}, into {log.path}."), flush=True)

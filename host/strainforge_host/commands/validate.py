@@ -14,8 +14,8 @@ from strainforge_host.commands._chain_options import add_config, add_discard, co
 from strainforge_host.commands._device_options import (
     add_device_options,
     add_port,
-    export_as_asked,
     refuse_two_devices,
+    rig_as_asked,
     terminate_as_interrupt,
 )
 from strainforge_host.commands._table_options import add_table_options, open_table
@@ -23,7 +23,7 @@ from strainforge_host.firmware.build import build_firmware
 from strainforge_host.validation.console import live_progress, print_verdict
 from strainforge_host.validation.documents import WRITERS
 from strainforge_host.validation.result import Memory, Validation
-from strainforge_host.validation.rig import DEFAULT_RATE, deadline_for, memory_of, open_rig
+from strainforge_host.validation.rig import DEFAULT_RATE, deadline_for, memory_of
 from strainforge_host.wire.link import DEFAULT_TIMEOUT
 
 
@@ -68,16 +68,7 @@ def run(args: argparse.Namespace) -> int:
     readings, truth = model_inputs(table, model), model_targets(table, model)
     with (
         terminate_as_interrupt(),
-        open_rig(
-            model,
-            args.board,
-            args.port,
-            emulator=args.emulator or "virtual",
-            compiler=args.compiler,
-            export=export_as_asked(model, args) if args.port is None else None,
-            config=config_as_asked(model, args),
-            timeout=args.timeout,
-        ) as rig,
+        rig_as_asked(model, config_as_asked(model, args), args, args.timeout) as rig,
     ):
         with live_progress(len(readings), model.outputs[0]) as progress:
             validation = rig.validate(
