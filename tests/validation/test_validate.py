@@ -1,6 +1,7 @@
 """`validate` and `emulate` on the virtual board: they pass what is right and fail what is not."""
 
 import itertools
+import json
 import os
 import signal
 import subprocess
@@ -148,6 +149,21 @@ def test_emulate_serves_until_it_is_stopped(validate, network_files):
         finally:
             emulator.terminate()
     assert (outcome.status, result["latency_source"], emulator.returncode) == (0, "estimated", 0)
+
+
+def test_results_are_saved_when_the_terminal_is_lost(network_files, tmp_path):
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-m", "strainforge_host", "validate", *network_files]
+    command += ["--board", "native", "--rate", "1", "--json", tmp_path / "result.json"]
+    with subprocess.Popen(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as run:
+        os.close(theirs)
+        shown = b""
+        while b"wrong" not in shown:
+            shown += os.read(ours, 4096)
+        os.close(ours)
+        run.send_signal(signal.SIGHUP)
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert (result["passed"], result["samples"] > 0) == (False, True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the child in /proc")

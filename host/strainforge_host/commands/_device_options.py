@@ -1,6 +1,7 @@
 """What `validate`, `emulate` and `monitor` share: the choice of emulator, and ending cleanly."""
 
 import signal
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -71,9 +72,13 @@ def rig_as_asked(
 
 @contextmanager
 def terminate_as_interrupt() -> Iterator[None]:
-    """Make SIGTERM, which is how CI and service managers end a job, act as Ctrl-C does."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """Make SIGTERM, with which CI ends a job, and the loss of the terminal act as Ctrl-C does."""
+    endings = [signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        endings.append(signal.SIGHUP)
+    previous = {ending: signal.signal(ending, signal.default_int_handler) for ending in endings}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for ending, handler in previous.items():
+            signal.signal(ending, handler)

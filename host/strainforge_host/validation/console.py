@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from time import monotonic
 
 from rich import progress as bars
@@ -38,15 +38,20 @@ def live_progress(rows: int, output: str) -> Iterator[Callable[[Progress], None]
             f"{now.answered:,}/{rows:,}  {now.wrong:,} wrong  "
             f"{plural(now.retries, 'retry', 'retries')}  {output} {number(now.value)}"
         )
-        if console.is_interactive:
-            display.update(task, completed=now.answered, description=text, refresh=True)
-        elif monotonic() >= next_line:
-            next_line += _LOG_SECONDS
-            print(text, file=sys.stderr)
+        with suppress(OSError):  # the results matter more than whoever was reading along
+            if console.is_interactive:
+                display.update(task, completed=now.answered, description=text, refresh=True)
+            elif monotonic() >= next_line:
+                next_line += _LOG_SECONDS
+                print(text, file=sys.stderr)
 
-    with display:
-        task = display.add_task("", total=rows)
+    task = display.add_task("", total=rows)
+    display.start()
+    try:
         yield show
+    finally:
+        with suppress(OSError):
+            display.stop()
 
 
 def print_verdict(validation: Validation) -> None:
