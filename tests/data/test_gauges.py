@@ -62,7 +62,7 @@ def test_noise_makes_a_weak_gauge_a_poor_choice(save):
     load = np.random.default_rng(2).normal(size=300)
     x = np.column_stack([load, 100 * load + np.sin(np.arange(300))])
     table = read_table(save(x, load=load))
-    for noise, best in [(0, "SG1"), (1, "SG2")]:
+    for noise, best in [(0, "SG1"), (1, "SG2"), (None, "SG2")]:
         assert gauges.choose_gauges(table, 1, targets=["load"], noise=noise).chosen.gauges == [best]
 
 

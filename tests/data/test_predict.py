@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import median_abs_deviation
+from sklearn.linear_model import Ridge
 
+from strainforge import convert
 from strainforge.data import hampel as hampel_module
 from strainforge.data.hampel import hampel
 
@@ -28,6 +30,14 @@ def predict(cli, write, tmp_path):
 
 def ramp(size, header="SG1,SG2"):
     return header + "\n" + "".join(f"{size * i / 20},{size * i / 20}\n" for i in range(21))
+
+
+def test_a_model_with_unnamed_inputs_says_how_to_name_them(predict, tmp_path):
+    x = np.eye(2)
+    convert(Ridge().fit(x, [0, 1]), x).save(tmp_path / "plain.sfm")
+    assert "inputs=[...]" in predict(tmp_path / "plain.sfm", "A,B\n1,0\n")[0].err
+    mapped = predict(tmp_path / "plain.sfm", "A,B\n1,0\n", "--map", "x0=A", "--map", "x1=B")
+    assert mapped[1]["y"] == pytest.approx([0.25])
 
 
 def test_every_row_gets_an_answer_and_a_status(predict, model_file):

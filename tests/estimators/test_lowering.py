@@ -205,7 +205,7 @@ def test_inputs_at_and_around_a_split_go_the_same_way(kind, scale):
 @pytest.mark.parametrize("scaler", ["Standard", "MinMax", "MaxAbs", "Robust"])
 def test_training_rows_on_a_split_stay_left_behind_a_scaler(scaler, stored_as):
     x, y, _ = data(n_outputs=2, scale=50, rows=700)
-    x = (x + [0, 1000, -30, 0]).astype(stored_as).astype(float)
+    x = np.add(x, [0, 1000, -30, 0]).astype(stored_as).astype(float)
     boosters = MultiOutputRegressor(ensemble.HistGradientBoostingRegressor(max_iter=10))
     assert_faithful(make_pipeline(getattr(preprocessing, f"{scaler}Scaler")(), boosters), x, y, x)
 

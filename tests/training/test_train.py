@@ -7,6 +7,8 @@ import strainforge
 from strainforge.graph.ops import Activation, run
 from strainforge.training.families import FAMILIES
 from strainforge.training.samples import Samples
+from strainforge.training.screening import spikes
+from strainforge.training.splits import contiguous_blocks, recurring_patterns
 
 
 @pytest.fixture
@@ -82,6 +84,26 @@ def test_the_held_out_score_sees_what_shuffled_rows_would_hide(train, write_tabl
     assert scores[1] < 0.3
 
 
+@pytest.mark.parametrize(
+    ("order", "held_out"),
+    [
+        (lambda force: np.arange(len(force)), "25 contiguous blocks"),
+        (lambda force: np.argsort(force, kind="stable"), "32 strain patterns"),
+        (lambda force: np.random.default_rng(0).permutation(len(force)), "32 strain patterns"),
+    ],
+    ids=["by spot", "by force", "shuffled"],
+)
+def test_a_load_spot_is_held_out_whole_in_any_order(train, write_table, readings, order, held_out):
+    x, y, force = readings("train")
+    columns = {f"SG{i + 1}": column for i, column in enumerate(x[order(force)].T)}
+    assert held_out in train(write_table(**columns, ISF=y[order(force)]))[0].out
+
+
+def test_a_long_recording_of_two_gauges_stays_in_blocks():
+    x = np.random.default_rng(0).normal(size=(100_000, 2))
+    assert recurring_patterns(x, contiguous_blocks(len(x))) is None
+
+
 def test_weights_set_each_tables_say_and_units_are_converted(train, write_table):
     strain = np.tile(np.linspace(0, 100, 20), 25)
     simulated = write_table("sim.csv", ["um/m", "-"], SG1=strain, ISF=strain / 100)
@@ -105,6 +127,36 @@ def test_rows_with_a_gap_are_left_out_and_counted(train, write_table, plane):
     assert "row 6, column 'SG2'" in outcome.out
     assert model.record["rows"] == 117
     assert model.predict([50, 10]) == pytest.approx(0.23, abs=1e-3)
+
+
+def test_a_saturated_cell_is_left_out_but_a_heavy_load_is_not(train, write_table, plane):
+    plane["SG1"][7] = 32767
+    plane["SG2"][30] = -5000
+    plane["ISF"][30] = 0.2 + (plane["SG1"][30] + 10_000) / 1000
+    _, model = train(write_table(**plane))
+    assert model.record["left_out"] == 1
+    assert "row 9, column 'SG1'" in model.record["notes"][0]
+    assert model.status([[20_000, 0]]) != 0
+
+
+def test_a_load_right_at_a_gauge_is_no_spike():
+    values = np.random.default_rng(0).uniform(0, 1, (5000, 2))
+    values[:20, 0] = np.linspace(1, 30, 20)
+    assert not spikes(values, [True]).any()
+
+
+def test_columns_on_scales_of_their_own_do_not_drown_in_assumed_noise(train, write_table, plane):
+    _, model = train(write_table(**{**plane, "SG2": plane["SG2"] / 1000}))
+    assert model.predict([[50, -0.05]]) == pytest.approx(0.35, abs=0.003)
+
+
+def test_rows_far_outside_their_folds_range_do_not_set_the_score(train, write_table, plane):
+    wind = np.random.default_rng(1).normal(size=120)
+    isf = plane["ISF"] + wind / 100
+    wind[60:63] = 1000  # a broken sensor, within one held-out block
+    table = write_table(**{**plane, "ISF": isf}, wind=wind)
+    held_out = train(table, "--inputs", "SG1,SG2,wind")[1].record["held_out"]
+    assert held_out["rmse"][0] < 0.02 < 1 < held_out["rmse_all"][0]
 
 
 def test_a_constant_input_is_dropped_with_a_word(train, write_table, plane):

@@ -19,6 +19,12 @@ _FEW_READINGS = 10
 
 def model_inputs(table: Table, model: Model) -> Array:
     """(rows, inputs) for `model`, NaN where missing."""
+    if model.inputs[0] in ("x", "x0") and not table.has(model.inputs[0]):
+        raise StrainforgeError(
+            f"The model's inputs were never named, and {table.path} has no column "
+            f"{model.inputs[0]!r}. Convert it with inputs=[...] and outputs=[...], or add "
+            f'--map "{model.inputs[0]}=COLUMN" and so on for each input.'
+        )
     x = table.numbers(model.inputs, model.input_units)
     if not table.any_scale:
         _check_scale(table, model, x)

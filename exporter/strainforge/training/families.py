@@ -98,6 +98,7 @@ _RECIPES = (
         {"ridge": [1e-6, 1e-4, 1e-3, 1e-2]},
         max_rows=100_000,
         copies=8,
+        instant=True,
     ),
     Recipe(
         "rbf",

@@ -11,7 +11,8 @@ from strainforge.data.table import Table
 from strainforge.errors import StrainforgeError
 from strainforge.graph.ops import Array
 from strainforge.training.gauge_errors import KernelError, LinearError
-from strainforge.training.samples import Samples
+from strainforge.training.samples import Noise, Samples
+from strainforge.training.screening import assumed_noise
 from strainforge.training.splits import Rows, Split, held_out_splits
 from strainforge.training.tables import MIN_ROWS, default_inputs
 
@@ -56,15 +57,18 @@ def choose_gauges(
     targets: Sequence[str] = (),
     candidates: Sequence[str] | None = None,
     group: str | None = None,
-    noise: float = 0.0,
+    noise: float | None = None,
     test: Table | None = None,
     seed: int = 0,
 ) -> Selection:
-    """Choose `count` candidates to predict `targets`, or else all the other candidates."""
+    """Choose `count` candidates to predict `targets`, or else all the other candidates.
+
+    For targets, `noise` defaults to what training assumes, so that both judge a weak gauge alike.
+    """
     targets = [table.find(name) for name in targets]
     names, notes = _usable(table, candidates or default_inputs(table, targets), targets)
     most = len(names) - (not targets)
-    _check_request(len(names), count, most, noise)
+    _check_request(len(names), count, most, noise or 0)
     rng = np.random.default_rng(seed)
     problem = _Problem(table, names, targets, noise, rng, notes)
     rows = problem.samples(table, group)
@@ -100,12 +104,13 @@ class _Problem:
         table: Table,
         names: list[str],
         targets: list[str],
-        noise: float,
+        noise: float | None,
         rng: np.random.Generator,
         notes: list[str],
     ) -> None:
         self.names, self.targets = names, targets
-        self.noise, self.rng, self.notes = noise, rng, notes
+        self.noise: Noise | None = noise if targets else noise or 0
+        self.rng, self.notes = rng, notes
         # Reconstruction errors are pooled, so all candidates take one unit.
         common = next(filter(None, map(table.unit, names)), "")
         self.units = [table.unit(name) if targets else common for name in [*names, *targets]]
@@ -128,7 +133,12 @@ class _Problem:
                 f"Left out {len(table) - len(values)} rows of {table.path} with gaps."
             )
         x, y = np.hsplit(values, [len(self.names)])
-        read = x + self.noise * self.rng.standard_normal(x.shape) if self.noise else x
+        if self.noise is None:
+            self.noise = assumed_noise(x, self.names, self.units[: len(self.names)])
+            self.notes.append(
+                f"Assumed noise of up to {self.noise.max():.3g} (state yours with --noise)."
+            )
+        read = x + self.noise * self.rng.standard_normal(x.shape) if np.any(self.noise) else x
         groups = table.labels(group)[complete] if group else None
         rows = Samples.of(read, y / self.spread if self.targets else x, groups=groups)
         return rows.thinned(_KERNEL_ROWS, self.rng) if self.targets else rows

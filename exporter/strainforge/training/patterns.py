@@ -18,6 +18,7 @@ LEAST_MARGIN = 0.07  # room for gauge factors that are a few per cent off
 LONGEST_BRIDGE = 1.2
 LOCAL_MARGIN = 0.2  # what outlying groups may claim for the patterns next to them
 FAMILIAR_SHARE = 0.99
+FAR_OUTSIDE = 0.5  # of an input's trained span, past either end of it
 
 
 def calibrated_patterns(
@@ -30,11 +31,14 @@ def calibrated_patterns(
     samples, held_out = validation.samples, validation.held_out
     rng = np.random.default_rng(validation.seed)
     scale = 1 / np.maximum(NOISE_SIGMAS * noise, LEAST_FLOOR * np.abs(samples.x).max(axis=0))
-    needed = []
+    needed, in_range = [], []
     for training, test in zip(validation.trainings, validation.tests, strict=True):
         directions, angles = _cones(_bridged(training.thinned(MAX_ROWS, rng).x * scale))
         needed.append((_angles(test.x * scale, directions) - angles).min(axis=1, initial=np.pi))
-    shortfall = np.concatenate(needed)
+        in_range.append(_near_range(test.x, training.x))
+    shortfall, familiar = np.concatenate(needed), np.concatenate(in_range)
+    if familiar.mean() < 0.5:  # the groups differ mainly in load, so the user asks about just that
+        familiar[:] = True
     typical, most = _margins(shortfall, held_out.groups)
     if len(samples) < ROWS_A_PATTERN * MAX_PATTERNS:
         typical = most
@@ -44,14 +48,19 @@ def calibrated_patterns(
     bridged = _bridged(samples.thinned(MAX_ROWS, rng).x * scale)
     directions, angles = _cones(bridged)
     if not len(angles) or angles.max() + most > WIDEST_ANGLE:
-        return None, np.ones(len(held_out), bool)
+        return None, familiar
     # Where held-out rows strayed far, patterns change fast, and untrained ones will stray too.
     strayed = np.zeros(len(angles))
     np.maximum.at(strayed, (held_out.x * scale @ directions.T).argmax(axis=1), shortfall)
     widened = angles + np.clip(strayed, least, max(most, LOCAL_MARGIN))
     widened = np.minimum(widened, WIDEST_ANGLE)
     reaches = _reaches(np.vstack([samples.x * scale, bridged]), directions, widened)
-    return Patterns(scale, directions, widened, reaches), shortfall <= most
+    return Patterns(scale, directions, widened, reaches), familiar & (shortfall <= most)
+
+
+def _near_range(x: Array, trained: Array) -> NDArray[np.bool_]:
+    room = FAR_OUTSIDE * np.ptp(trained, axis=0)
+    return np.all((x >= trained.min(axis=0) - room) & (x <= trained.max(axis=0) + room), axis=1)
 
 
 def _reaches(u: Array, directions: Array, angles: Array) -> Array:

@@ -38,6 +38,7 @@ class Recipe:
     trials: int | None = None  # of a Bayesian search; None tries every combination in `space`
     max_rows: int = 5000  # in one fit, noisy copies included; a longer table is thinned
     copies: int = 1  # noisy copies of each row, as far as max_rows allows
+    instant: bool = False  # a whole search takes less time than starting a worker process
     proportional: bool = False  # fit the strain pattern, and scale the answer by the load
     hot_spot: float = 0  # see Samples.noisy
 

@@ -70,7 +70,8 @@ class Validation:
         self, candidates: Sequence[tuple[Recipe, Settings]], tick: Tick = lambda: None
     ) -> list[Trial]:
         """One trial for each candidate, in the order given."""
-        fits = Parallel(return_as="generator")(
+        instant = all(recipe.instant for recipe, _ in candidates)
+        fits = Parallel(1 if instant else None, return_as="generator")(
             delayed(_fit_and_predict)(
                 recipe, settings, training, test.x, self.noise, self.seed, k == 0
             )

@@ -128,7 +128,8 @@ def _sizes(before: int, centres: int | None) -> list[int]:
     if before <= SIZES[0]:
         raise StrainforgeError(
             f"The model has {before} radial kernel centres, so there is nothing to shrink. "
-            "Give a support-vector, kernel-ridge or Gaussian-process model."
+            "Give an RBF support-vector, kernel-ridge or Gaussian-process model. "
+            "Linear and polynomial kernels are folded by export."
         )
     if centres is None:
         return [size for size in SIZES if size < before]

@@ -93,6 +93,7 @@ def compare(
         "rows": len(data.samples),
         "test_rows": len(rows.y),
         "group": data.group,
+        "grouping": data.grouping,
         "noise": sigma.tolist(),
         "seed": seed,
         "full": full,

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from strainforge.data import units
 from strainforge.data.readings import TOO_LARGE
 from strainforge.data.table import GAUGE_NAME, Table
 from strainforge.errors import StrainforgeError
 from strainforge.graph.model import MAX_INPUTS, MAX_OUTPUTS
 from strainforge.graph.ops import Array
 from strainforge.training.samples import Samples
-from strainforge.training.splits import BLOCKS, Rows, contiguous_blocks
+from strainforge.training.screening import assumed_noise, is_gauge, spikes
+from strainforge.training.splits import BLOCKS, Rows, contiguous_blocks, recurring_patterns
 
 MIN_ROWS = 10
-ASSUMED_NOISE = 0.005  # of an input's span
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -27,16 +27,13 @@ class TrainingData:
     input_units: tuple[str, ...]
     output_units: tuple[str, ...]
     group: str | None = None  # the column that Samples.groups came from
-    left_out: int = 0  # rows with a missing value
+    left_out: int = 0  # rows with a missing value or a spike
     notes: tuple[str, ...] = ()
+    grouping: str = "contiguous blocks"  # what Samples.groups are, in words
 
     @property
     def gauges(self) -> list[bool]:
-        """Which inputs are strain gauges, going by name or unit."""
-        return [
-            bool(GAUGE_NAME.fullmatch(name)) or units.quantity(unit) == "strain"
-            for name, unit in zip(self.inputs, self.input_units, strict=True)
-        ]
+        return list(map(is_gauge, self.inputs, self.input_units))
 
     def noise_levels(self, stated: float | None) -> tuple[Array, Array]:
         """Each input's noise: to train with, and for the envelope to allow for.
@@ -44,7 +41,7 @@ class TrainingData:
         A model fitted to clean rows leans on differences that no real gauge can show, so some
         noise is assumed unless it is stated. The envelope allows for twice such a guess.
         """
-        assumed = self._assumed_noise()
+        assumed = assumed_noise(self.samples.x, self.inputs, self.input_units)
         if stated is None:
             return assumed, 2 * assumed
         span = np.ptp(self.samples.x, axis=0).max()
@@ -55,17 +52,6 @@ class TrainingData:
             )
         sigma = np.full(len(self.inputs), float(stated))
         return sigma, sigma if stated else 2 * assumed
-
-    def _assumed_noise(self) -> Array:
-        """Gauges in one unit share an amplifier, and so its noise."""
-        x = self.samples.x
-        span = np.ptp(np.quantile(x, [0.05, 0.95], axis=0), axis=0)
-        span = np.where(span > 0, span, np.ptp(x, axis=0))
-        unit = np.array(self.input_units)
-        for shared in set(unit[self.gauges]):
-            alike = (unit == shared) & self.gauges
-            span[alike] = span[alike].max()
-        return ASSUMED_NOISE * span
 
 
 def default_inputs(table: Table, targets: Sequence[str]) -> list[str]:
@@ -105,7 +91,10 @@ def gather(
             f"Give at least {MIN_ROWS} rows with every input and target filled in."
         )
     _check_scales(tables, parts, names)
-    values = values[complete]
+    spiked = np.zeros_like(present)
+    spiked[complete] = spikes(values[complete], [is_gauge(name, unit[name]) for name in inputs])
+    used = complete & ~spiked.any(axis=1)
+    values = values[used]
 
     flat = [name for name, span in zip(names, np.ptp(values, axis=0), strict=True) if span == 0]
     varying = [name for name in inputs if name not in flat]
@@ -115,13 +104,17 @@ def gather(
             "nothing to learn. Check the file, or choose other columns."
         )
     notes = [f"{name} is constant, so it is not an input of the model." for name in flat]
-    if left_out := int(np.sum(~complete)):
-        notes.append(_left_out_note(tables, present, names))
+    faults = {"a missing value": ~present, "a spike in a gauge but not in the target": spiked}
+    notes += [_left_out_note(tables, names, why, at) for why, at in faults.items() if at.any()]
+    x, groups = values[:, [names.index(name) for name in varying]], _groups(tables, group)[used]
+    grouping = f"values of {first.find(group)}" if group else "contiguous blocks"
+    if not group and (patterns := recurring_patterns(x, groups)) is not None:
+        groups, grouping = patterns, "strain patterns"
     samples = Samples.of(
-        values[:, [names.index(name) for name in varying]],
+        x,
         values[:, len(inputs) :],
-        np.repeat(_table_weights(weights, len(tables)), list(map(len, tables)))[complete],
-        _groups(tables, group)[complete],
+        np.repeat(_table_weights(weights, len(tables)), list(map(len, tables)))[used],
+        groups,
     )
     return TrainingData(
         samples,
@@ -130,8 +123,9 @@ def gather(
         tuple(unit[name] for name in varying),
         tuple(unit[name] for name in targets),
         group and first.find(group),
-        left_out,
+        int(np.sum(~used)),
         tuple(notes),
+        grouping,
     )
 
 
@@ -182,12 +176,13 @@ def _groups(tables: Sequence[Table], group: str | None) -> Rows:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _left_out_note(tables: Sequence[Table], present: np.ndarray, names: Sequence[str]) -> str:
-    incomplete = np.flatnonzero(~present.all(axis=1))
-    row = incomplete[0]
+def _left_out_note(
+    tables: Sequence[Table], names: Sequence[str], fault: str, cells: NDArray[np.bool_]
+) -> str:
+    count, (row, column) = cells.any(axis=1).sum(), np.argwhere(cells)[0]
     table = tables[np.searchsorted(np.cumsum(list(map(len, tables))), row, side="right")]
     number = np.concatenate([table.rows for table in tables])[row]
     return (
-        f"Left out {len(incomplete)} row{'s' * (len(incomplete) > 1)} with a missing value; the "
-        f"first is {table.path}, row {number}, column {names[present[row].argmin()]!r}."
+        f"Left out {count} row{'s' * int(count > 1)} with {fault}; the first is {table.path}, "
+        f"row {number}, column {names[column]!r}."
     )

@@ -52,7 +52,7 @@ def add_holdout_options(parser: argparse.ArgumentParser, usual_noise: str) -> No
         "--group",
         metavar="COL",
         help="hold out rows that share this column's value together, such as a specimen or a "
-        "load spot (default: contiguous blocks)",
+        "load spot (default: contiguous blocks, or strain patterns if they recur)",
     )
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="the same seed gives the same result"

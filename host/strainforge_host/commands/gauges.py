@@ -35,9 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--noise",
         type=float,
-        default=0.0,
         metavar="SIGMA",
-        help="gauge noise to add to simulated data, in the gauges' unit",
+        help="gauge noise to add, in the gauges' unit "
+        "(default: with --target 0.5%% of their span, and otherwise none)",
     )
     parser.add_argument("--test", type=Path, help="a table to score the choice on afterwards")
     parser.add_argument("--seed", type=int, default=0, help="for the noise and the random sets")

@@ -65,7 +65,7 @@ def _report(result: "Shrunk") -> None:
     noise = max(result.model.record["noise"])
     print(f"On {result.held_out_rows} rows held out of the refit, with noise {noise:.3g}:")
     for i, name in enumerate(result.model.outputs):
-        accuracy = "no true values in the table"
+        accuracy = "no true values under this name in the table"
         if result.rmse_before is not None and result.rmse_after is not None:
             accuracy = f"RMSE {result.rmse_before[i]:.3g} before, {result.rmse_after[i]:.3g} after"
         print(f"  {name}: {accuracy}; the two models differ by {result.rms_difference[i]:.3g} RMS")

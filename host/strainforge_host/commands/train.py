@@ -84,19 +84,18 @@ def run(args: argparse.Namespace) -> int:
             progress=bar,
         )
         model.save(draft)
-    print(*model.record["notes"], *_summary(model, args), sep="\n")
+    print(*model.record["notes"], *_summary(model, data.grouping, args), sep="\n")
     return PASSED
 
 
-def _summary(model: Model, args: argparse.Namespace) -> list[str]:
+def _summary(model: Model, grouping: str, args: argparse.Namespace) -> list[str]:
     record, held_out = model.record, model.record["held_out"]
-    groups = f"values of {args.group}" if args.group else "contiguous blocks"
     noise = f"noise {max(record['noise']):.3g}"
     if args.noise is None:
         noise = f"assumed noise of up to {max(record['noise']):.3g} (state yours with --noise)"
     lines = [
         f"Trained on {record['rows']} rows of {', '.join(model.inputs)}, with {noise}.",
-        f"Held out in turn: {held_out['groups']} {groups}. "
+        f"Held out in turn: {held_out['groups']} {grouping}. "
         f"Score on the {held_out['familiar']:.0%} of their rows with a familiar strain pattern:",
     ]
     width = max(map(len, model.outputs))
