@@ -8,7 +8,7 @@ from strainforge.graph.envelope import MARGIN, WIDEST_ANGLE, Patterns
 from strainforge.graph.ops import Array
 from strainforge.training.search import Validation
 
-MAX_PATTERNS = 48  # about 10 cycles each on a Cortex-M4F
+MAX_PATTERNS = 48  # for each sign of load; about 12 cycles each on a Cortex-M4F
 MAX_ROWS = 4000
 ROWS_A_PATTERN = 10  # with fewer, a pattern cannot be given a margin of its own
 NOISE_SIGMAS = 4.2  # with six gauges, 99.7% of noise falls within this of a pattern's line
@@ -102,7 +102,8 @@ def _cover(u: Array) -> Array:
     """Few directions with every row near one: add the farthest row, then centre each on its own."""
     chosen = [np.linalg.norm(u, axis=1).argmax()]
     distance = _angles(u, _unit(u[chosen]))[:, 0]
-    while len(chosen) < MAX_PATTERNS and distance.max() > FINEST_ANGLE:
+    most = MAX_PATTERNS * (2 if _has_both_signs(u) else 1)
+    while len(chosen) < most and distance.max() > FINEST_ANGLE:
         chosen.append(distance.argmax())
         distance = np.minimum(distance, _angles(u, _unit(u[chosen[-1:]]))[:, 0])
     directions = _unit(u[chosen])
@@ -111,6 +112,12 @@ def _cover(u: Array) -> Array:
         np.add.at(totals, (u @ directions.T).argmax(axis=1), u)
         directions = _unit(totals)
     return directions
+
+
+def _has_both_signs(u: Array) -> bool:
+    """Whether most patterns also occur reversed, as when each load both pushes and pulls."""
+    some = _unit(u[:: len(u) // MAX_PATTERNS + 1])
+    return bool(np.median(_angles(u, -some).min(axis=0)) < FINEST_ANGLE)
 
 
 def _bridges(u: Array, directions: Array) -> list[Array]:
