@@ -105,9 +105,10 @@ class Fixed(Arithmetic):
                 raise UnsuitableError("an activation's argument spans too much")
         unit = 2.0 ** (self.weight_bits + extra)
         weights = np.rint(folded.weights / step[:, None] * unit)
-        rounded = Affine(weights / unit, np.rint(folded.bias / step))
-        # Each shift truncates, by up to one unit of the operand and three of the product.
         shift = self.operand_shift + extra
+        lost = 0 if x.sparse else truncation(shift) * weights.sum(axis=1) / unit
+        rounded = Affine(weights / unit, np.rint(folded.bias / step + lost))
+        # Each shift truncates, by up to one unit of the operand and three of the product.
         margin = np.abs(rounded.weights).sum(axis=1) * (2**shift - 1) + 3 * len(x)
         low, high = bounds(rounded, x.low, x.high)
         if np.any(np.abs(rounded.weights) @ x.peak + np.abs(rounded.bias) + margin >= 2**31):
@@ -150,6 +151,11 @@ class Fixed(Arithmetic):
             offset=(INTEGER, x.offset / unit),
             exponent=(INTEGER, np.log2(unit)),
         )
+
+
+def truncation(shift: int) -> float:
+    """What a value loses on average when it is shifted right, in its units before the shift."""
+    return (2**shift - 1) / 2
 
 
 def _spread(peak: Array) -> Array:

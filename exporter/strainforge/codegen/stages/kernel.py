@@ -7,7 +7,7 @@ import numpy as np
 from strainforge.codegen.conditioning import reweighted
 from strainforge.codegen.ctext import UnsuitableError
 from strainforge.codegen.curves import tabulated
-from strainforge.codegen.fixed import FULL_SCALE, SUM_LIMIT, Fixed
+from strainforge.codegen.fixed import FULL_SCALE, SUM_LIMIT, Fixed, truncation
 from strainforge.codegen.passes import LOG2_E
 from strainforge.codegen.program import Program
 from strainforge.codegen.signal import INTEGER, Signal, power_of_two_above
@@ -72,8 +72,9 @@ def _integer_sum(op: KernelSum, x: Signal, program: Program, a: Fixed, slack: Ar
     z = a.centred(program, x, np.sqrt(step / a.product_unit / _stretch(op)))
     # The spacing of the centres that the table can hold. A weight of the expanded form is -2c.
     grid = 2 ** (31 - a.weight_bits) if gaussian else 2**a.operand_shift
-    held = np.rint((op.centres - z.offset) / z.gain / grid)
-    moved = held * grid * z.gain + z.offset
+    origin = z.to_real(np.full(len(z), truncation(a.operand_shift)))
+    held = np.rint((op.centres - origin) / z.gain / grid)
+    moved = held * grid * z.gain + origin
     weights = op.weights if a.careful else reweighted(op, moved, slack, 5e-7 if gaussian else 2e-6)
     context: dict[str, Any] = {"shift": a.operand_shift, "point": -int(np.log2(step))}
     if gaussian:
