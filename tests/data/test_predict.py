@@ -9,6 +9,7 @@ from scipy.stats import median_abs_deviation
 from sklearn.linear_model import Ridge
 
 from strainforge import convert
+from strainforge.data import delimited
 from strainforge.data import hampel as hampel_module
 from strainforge.data.hampel import hampel
 
@@ -38,6 +39,15 @@ def test_a_model_with_unnamed_inputs_says_how_to_name_them(predict, tmp_path):
     assert "inputs=[...]" in predict(tmp_path / "plain.sfm", "A,B\n1,0\n")[0].err
     mapped = predict(tmp_path / "plain.sfm", "A,B\n1,0\n", "--map", "x0=A", "--map", "x1=B")
     assert mapped[1]["y"] == pytest.approx([0.25])
+
+
+def test_a_table_in_many_parts_is_judged_and_numbered_as_one(predict, model_file, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 256)
+    at_rest = "1e-6,1e-6\n" * 200  # by itself, this would pass for strain
+    outcome, out = predict(model_file(), f"SG1,SG2\n{at_rest}" + "50,100\n" * 100 + ",1\n")
+    assert_allclose(out["ISF"][200:], [0.25] * 100 + [np.nan])
+    assert "The first is row 302" in outcome.out
+    assert "scale looks wrong" in predict(model_file(), f"SG1,SG2\n{at_rest}")[0].err
 
 
 def test_every_row_gets_an_answer_and_a_status(predict, model_file):

@@ -1,6 +1,9 @@
 """A table's columns as a model wants them: in its order, in its units, and on its scale."""
 
+from collections.abc import Iterable
+
 import numpy as np
+from numpy.typing import NDArray
 
 from strainforge.data import units
 from strainforge.data.table import Table
@@ -15,20 +18,27 @@ ALL_TOO_SMALL = 1e-4
 ONE_TOO_SMALL = 1e-5  # stricter, since one gauge may lie near a neutral axis
 ROUNDING = 1e-11  # what is left of zero load in a simulation
 _FEW_READINGS = 10
+_SCALE_ROWS = 10_000  # of each part, to judge the scale by
 
 
 def model_inputs(table: Table, model: Model) -> Array:
     """(rows, inputs) for `model`, NaN where missing."""
-    if model.inputs[0] in ("x", "x0") and not table.has(model.inputs[0]):
-        raise StrainforgeError(
-            f"The model's inputs were never named, and {table.path} has no column "
-            f"{model.inputs[0]!r}. Convert it with inputs=[...] and outputs=[...], or add "
-            f'--map "{model.inputs[0]}=COLUMN" and so on for each input.'
-        )
-    x = table.numbers(model.inputs, model.input_units)
-    if not table.any_scale:
-        _check_scale(table, model, x)
+    x = _inputs(table, model)
+    _check_scale(table, model, x)
     return x
+
+
+def evaluate_parts(parts: Iterable[Table], model: Model) -> tuple[Array, NDArray, NDArray]:
+    """Answers, status and row numbers of a table that is never in memory all at once."""
+    results, samples = [], []
+    for part in parts:
+        x = _inputs(part, model)
+        results.append((*model.evaluate(x), part.rows))
+        loaded = np.flatnonzero((np.abs(x) > 0).any(axis=1))
+        samples.append(x[loaded[:: 1 + len(loaded) // _SCALE_ROWS]])
+    _check_scale(part, model, np.vstack(samples))
+    y, status, rows = map(np.concatenate, zip(*results, strict=True))
+    return y, status, rows
 
 
 def model_targets(table: Table, model: Model) -> Array | None:
@@ -38,7 +48,19 @@ def model_targets(table: Table, model: Model) -> Array | None:
     return table.numbers(model.outputs, model.output_units)
 
 
+def _inputs(table: Table, model: Model) -> Array:
+    if model.inputs[0] in ("x", "x0") and not table.has(model.inputs[0]):
+        raise StrainforgeError(
+            f"The model's inputs were never named, and {table.path} has no column "
+            f"{model.inputs[0]!r}. Convert it with inputs=[...] and outputs=[...], or add "
+            f'--map "{model.inputs[0]}=COLUMN" and so on for each input.'
+        )
+    return table.numbers(model.inputs, model.input_units)
+
+
 def _check_scale(table: Table, model: Model, x: Array) -> None:
+    if table.any_scale:
+        return
     trained = np.abs(model.sample).max(axis=0)
     levels, counts = np.array([_level(column) for column in x.T]).T
     share = levels / np.where(trained > 0, trained, np.nan)

@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from strainforge.data.hampel import hampel
-from strainforge.data.readings import model_inputs
-from strainforge.data.table import Table
+from strainforge.data.readings import evaluate_parts
 from strainforge.data.writer import check_writable, write_table
 from strainforge.errors import StrainforgeError
 from strainforge.files import refuse_overwriting
@@ -16,7 +16,7 @@ from strainforge.graph.model import Status
 from strainforge.graph.modelfile import load
 from strainforge.graph.ops import Array
 from strainforge_host.cli import PASSED
-from strainforge_host.commands._table_options import add_table_options, open_table
+from strainforge_host.commands._table_options import add_table_options, open_parts
 
 _FLAGS = {
     Status.INVALID: "have a missing or infinite input, and so no answer",
@@ -54,8 +54,7 @@ def run(args: argparse.Namespace) -> int:
             f"{args.model} has no upper bound. Make the model with `strainforge train`, "
             "or leave --upper out."
         )
-    table = open_table(args.data, args)
-    y, status = model.evaluate(model_inputs(table, model))
+    y, status, rows = evaluate_parts(open_parts(args.data, args), model)
 
     def named(values: Array, suffix: str = "") -> list[tuple[str, Array]]:
         return [(name + suffix, values[:, i]) for i, name in enumerate(model.outputs)]
@@ -68,17 +67,17 @@ def run(args: argparse.Namespace) -> int:
         columns += named(model.bound(np.fmax(y, answers)), "_upper")
     write_table(args.output, columns)
 
-    print(f"Wrote {len(table):,} rows to {args.output}.")
+    print(f"Wrote {len(rows):,} rows to {args.output}.")
     for flag, meaning in _FLAGS.items():
-        if len(rows := table.rows[status == flag]):
-            print(f"{len(rows):,} with status {flag:d} {meaning}. The first is row {rows[0]}.")
+        if len(found := rows[status == flag]):
+            print(f"{len(found):,} with status {flag:d} {meaning}. The first is row {found[0]}.")
     if args.hampel:
         for (name, before), after in zip(named(y), answers.T, strict=True):
-            _report_filter(table, name, before, after)
+            _report_filter(args.data, rows, name, before, after)
     return PASSED
 
 
-def _report_filter(table: Table, name: str, before: Array, after: Array) -> None:
+def _report_filter(path: Path, rows: NDArray, name: str, before: Array, after: Array) -> None:
     """No filter can tell a spike from a real, brief overload, so the user hears of the worst."""
     print(f"The Hampel filter changed {np.count_nonzero(np.abs(after - before) > 0):,} of {name}.")
     lowered = np.flatnonzero(np.abs(after) < np.abs(before))
@@ -86,7 +85,7 @@ def _report_filter(table: Table, name: str, before: Array, after: Array) -> None
         worst = lowered[np.abs(before[lowered]).argmax()]
         print(
             f"strainforge: warning: the largest {name} that the filter took out is "
-            f"{before[worst]:.4g} (now {after[worst]:.4g}), at row {table.rows[worst]} of "
-            f"{table.path}. A brief overload looks like a spike: check {name}_unfiltered.",
+            f"{before[worst]:.4g} (now {after[worst]:.4g}), at row {rows[worst]} of "
+            f"{path}. A brief overload looks like a spike: check {name}_unfiltered.",
             file=sys.stderr,
         )
