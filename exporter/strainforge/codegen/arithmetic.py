@@ -35,6 +35,7 @@ class Arithmetic(ABC):
     loop_terms: int = 4  # products in one pass of a layer's loop, if its tile has fewer
     largest_rank: int = 0xFF  # how many different constants a compare instruction can hold
     block_loads: bool = False  # tables are read with VLDM
+    paired_weights: bool = False  # two to a word, since the core multiplies by either half
     careful: bool = False  # trades speed for the last bits
 
     @property

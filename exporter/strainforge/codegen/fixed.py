@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from strainforge.codegen.arithmetic import Arithmetic, Linear, Steps, element
-from strainforge.codegen.ctext import UnsuitableError
+from strainforge.codegen.ctext import UnsuitableError, stored
 from strainforge.codegen.program import Program
 from strainforge.codegen.signal import INTEGER, Signal, bounds, power_of_two_above
 from strainforge.graph.ops import Affine, Array
@@ -26,7 +27,6 @@ class Fixed(Arithmetic):
     ctype: str = INTEGER
     weight_bits: int
     operand_bits: int
-    paired_weights: bool = False  # the core multiplies by either half of a word
     long_multiply: bool  # the core has a 64-bit product
 
     @property
@@ -151,6 +151,12 @@ class Fixed(Arithmetic):
             offset=(INTEGER, x.offset / unit),
             exponent=(INTEGER, np.log2(unit)),
         )
+
+
+def in_pairs(weights: Array) -> NDArray[np.int32]:
+    """16-bit values two to a word along the last axis, the first in the bottom half."""
+    padding = [(0, 0)] * (weights.ndim - 1) + [(0, weights.shape[-1] % 2)]
+    return np.ascontiguousarray(stored(np.pad(weights, padding), "int16_t"), "<i2").view("<i4")
 
 
 def truncation(shift: int) -> float:

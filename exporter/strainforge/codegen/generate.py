@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from strainforge.codegen import ctext
+from strainforge.codegen.fixed import in_pairs
 from strainforge.codegen.program import Program
 from strainforge.codegen.signal import Signal
 from strainforge.codegen.stages import emit_chain
@@ -62,12 +63,12 @@ def _check_tables(model: Model, program: Program) -> dict[str, Any]:
 def _pattern_tables(patterns: Patterns, program: Program) -> dict[str, Any]:
     count, inputs = patterns.directions.shape
     unroll = _PATTERN_UNROLL if inputs <= 8 else 1
-    padding = ((0, -count % unroll if count else unroll), (0, inputs % 2))
-    pairs = np.pad(patterns.table(), padding).astype("<i2").view("<u4")
+    padding = (0, -count % unroll if count else unroll)
+    pairs = in_pairs(np.pad(patterns.table().astype(float), (padding, (0, 0)))).view(np.uint32)
     meaning = "Each trained pattern over the cosine of its cone, in 16-bit pairs."
     words, limited = pairs, bool(np.isfinite(patterns.reaches).any())
     if limited:
-        words = np.column_stack([pairs, np.pad(keys(patterns.reaches), padding[0])])
+        words = np.column_stack([pairs, np.pad(keys(patterns.reaches), padding)])
         meaning += " Then its reach."
     return {
         "patterns": program.table("patterns", "uint32_t", words, meaning),

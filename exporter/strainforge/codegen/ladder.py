@@ -5,12 +5,13 @@ from dataclasses import replace
 from strainforge.codegen.arithmetic import Arithmetic
 from strainforge.codegen.fixed import Fixed
 from strainforge.codegen.floating import Floating
-from strainforge.codegen.passes import Layer
+from strainforge.codegen.passes import Layer, UnitSum
 from strainforge.codegen.thresholds import RawTreeSum
-from strainforge.graph.ops import Chain
+from strainforge.graph.ops import Chain, Op
 from strainforge.target.cores import Core
 
-_FEWEST_WEIGHTS_TO_PAIR = 400  # below this, converting to integers costs more than it saves
+_CONVERSION_CYCLES = 200  # to integers and back
+_SPARE_REGISTERS = 8
 
 
 def ladder(core: Core, ops: Chain) -> list[Arithmetic]:
@@ -24,11 +25,20 @@ def ladder(core: Core, ops: Chain) -> list[Arithmetic]:
         return [narrow, mixed, wide, careful, double]
     # 32-bit integers hold 7 bits more than a float, and are far quicker than software double.
     rungs = [fast, careful, wide, double]
-    weights = sum(op.affine.weights.size for op in ops if isinstance(op, Layer))
-    if core.dsp and not core.neon and weights >= _FEWEST_WEIGHTS_TO_PAIR:
+    if core.dsp and not core.neon and sum(map(_saved_by_pairs, ops)) > _CONVERSION_CYCLES:
         # One instruction a weight and one load for two, where float needs two and one for each.
-        rungs.insert(0, replace(mixed, paired_weights=True, tile=8, loop_terms=24))
+        rungs.insert(0, replace(mixed, paired_weights=True, tile=8, loop_terms=24, unroll=2))
     return rungs
+
+
+def _saved_by_pairs(op: Op) -> float:
+    """Roughly, in cycles."""
+    match op:
+        case Layer(affine):
+            return 0.5 * affine.weights.size
+        case UnitSum(affine, "relu" | "logistic") if affine.weights.shape[1] <= _SPARE_REGISTERS:
+            return 1.5 * affine.weights.size
+    return 0
 
 
 def _integers(core: Core, weight_bits: int, operand_bits: int) -> Fixed:

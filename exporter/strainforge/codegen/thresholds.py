@@ -6,7 +6,7 @@ from itertools import takewhile
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from strainforge.graph.ops import Affine, Array, Chain, Clip, Indices, Op
+from strainforge.graph.ops import Affine, Array, Chain, Clip, Indices
 from strainforge.graph.trees import LEAF, TreeSum
 
 _LARGEST_KEY = 0x7F7FFFFF

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from strainforge.codegen.arithmetic import Arithmetic, Linear
-from strainforge.codegen.ctext import stored
-from strainforge.codegen.fixed import FULL_SCALE, Fixed
+from strainforge.codegen.fixed import FULL_SCALE, Fixed, in_pairs
 from strainforge.codegen.passes import FUNCTIONS, LOG2_E, Layer, UnitSum
 from strainforge.codegen.program import Program
 from strainforge.codegen.signal import Signal
@@ -46,13 +45,12 @@ def _layer(op: Layer, x: Signal, program: Program, slack: Array) -> Signal:
     linear = a.linear(op.affine, x, "binary" if op.function == "logistic" else "own")
     outputs = len(linear.bias)
     lanes = a.lanes if outputs > 2 else 1
-    paired = isinstance(a, Fixed) and a.paired_weights and outputs > 1
+    paired = a.paired_weights and outputs > 1
     tiles, tile = _tiling(outputs, a.tile, 2 if paired else lanes)
     padding = tiles * tile - outputs
     weights = np.pad(linear.weights, ((0, padding), (0, 0))).reshape(tiles, tile, len(x))
-    weights, ctype = stored(weights.transpose(0, 2, 1), a.weight_ctype), a.weight_ctype
-    if paired:
-        weights, ctype = np.ascontiguousarray(weights, "<i2").view("<u4"), "uint32_t"
+    weights = weights.transpose(0, 2, 1)
+    words, ctype = (in_pairs(weights), a.ctype) if paired else (weights, a.weight_ctype)
     sparse = x.sparse and outputs >= _FEWEST_TO_SKIP_ZEROS * lanes
     most = 1 if sparse else max(a.loop_terms * lanes // tile, 1)
     name = program.stage(
@@ -60,7 +58,7 @@ def _layer(op: Layer, x: Signal, program: Program, slack: Array) -> Signal:
         x,
         a.ctype,
         tiles * tile,
-        weights=program.table("weights", ctype, weights, "By tile, then input, then output."),
+        weights=program.table("weights", ctype, words, "By tile, then input, then output."),
         bias=program.table("bias", a.ctype, np.pad(linear.bias, (0, padding)), "For each output."),
         W=ctype,
         tiles=tiles,
@@ -89,7 +87,8 @@ def _unit_sum(op: UnitSum, x: Signal, program: Program, slack: Array) -> Signal:
     units = _activated("", a, op.function, linear, op.power)
     readout = units.to_real.then(op.readout)
     ranged = ranged_readout(program, readout.weights.T, units.peak)
-    rows = np.column_stack([linear.bias, linear.weights, ranged.weights])
+    weights: np.ndarray = in_pairs(linear.weights) if a.paired_weights else linear.weights
+    rows = np.column_stack([linear.bias, weights, ranged.weights])
     name = emit_units(
         program,
         x,
@@ -98,7 +97,7 @@ def _unit_sum(op: UnitSum, x: Signal, program: Program, slack: Array) -> Signal:
         outputs=len(ranged.step),
         sum_shift=ranged.shift,
         meaning="For each unit: its bias, a weight for each input, and one for each output.",
-        form="dot",
+        form="pairs" if a.paired_weights else "dot",
         shift=linear.shift,
         activation=op.function,
         point=_binary_point(linear),

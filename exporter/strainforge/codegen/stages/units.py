@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from strainforge.codegen.arithmetic import Arithmetic
 from strainforge.codegen.fixed import SUM_LIMIT, Fixed
 from strainforge.codegen.program import Program
 from strainforge.codegen.signal import Signal
 from strainforge.graph.ops import Array
 
-_FEWEST_TO_UNROLL = 16
+_FEWEST_TO_UNROLL, _MOST_INPUTS_TO_UNROLL = 16, 12
 
 
 def emit_units(
@@ -29,7 +30,7 @@ def emit_units(
     """
     a = program.arithmetic
     lanes = a.lanes if vectors else 1
-    unroll = a.unroll if sum(map(len, groups)) >= _FEWEST_TO_UNROLL and len(x) <= 12 else 1
+    unroll = _unroll(a, sum(map(len, groups)), len(x), lanes, context["activation"])
     passes = [max(1, -(-len(group) // (lanes * unroll))) for group in groups]
     rows = np.vstack(
         [
@@ -45,6 +46,16 @@ def emit_units(
     layout["stride"] = lanes * unroll * len(idle)
     context = {"shift": 0, "sum_shift": 0, "point": 0, "lift": 0} | layout | context
     return program.stage("units", x, a.ctype, outputs, outputs=outputs, **context)
+
+
+def _unroll(a: Arithmetic, units: int, inputs: int, lanes: int, activation: str) -> int:
+    """Units, or vectors of them, in one pass of the loop."""
+    if units < _FEWEST_TO_UNROLL or inputs > _MOST_INPUTS_TO_UNROLL:
+        return 1
+    if activation != "relu" or a.unroll * lanes == 1:
+        return a.unroll
+    # So little work that the loop itself counts, and so would a pass filled up with idle rows.
+    return max(n for n in range(1, 6) if -(-units // lanes) % n == 0)
 
 
 class Readout(NamedTuple):
