@@ -108,3 +108,17 @@ def test_c_matches_scikit_learn(name, board, scale, inputs, on_core, sanitized):
         good = status[: len(fresh)] == 0
         assert good.sum() > 100
         assert np.all(np.abs(answers[: len(fresh)] - expected)[good] <= allowed[good])
+
+
+@pytest.mark.parametrize("widths", [(60,), (24, 23)])
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_larger_networks_take_paired_weights_on_a_dsp_core(activation, widths, on_core, sanitized):
+    x, y, fresh = data(1.0, 5, 1)
+    estimator = network(activation, *widths).fit(x, y)
+    model = convert(estimator, x)
+    export = compile_model(model, "nucleo_f401re", tolerance=3e-4)
+    answers, status = on_core(export, model, "nucleo_f401re", fresh)
+    assert "smlawt" in export.source
+    np.testing.assert_array_equal(sanitized(export, fresh)[0], answers)
+    errors = np.abs(answers[:, 0] - estimator.predict(fresh))[status == 0]
+    assert errors.max() <= 3e-4 * model.output_range[0]
