@@ -12,6 +12,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 
 from strainforge_host.cli import main
+from strainforge_host.tools import MissingTool
 
 ROOT = Path(__file__).parents[1]
 
@@ -20,6 +21,20 @@ class Outcome(NamedTuple):
     status: int
     out: str
     err: str
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """A missing tool is a skip, but in CI a failure."""
+    try:
+        return (yield)
+    except MissingTool as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture
@@ -36,12 +51,12 @@ def cli(capsys):
 
 @pytest.fixture(scope="session")
 def need():
-    """need("ccx") gives a program's path. Without it a test skips, and in CI it fails."""
+    """need("ccx") gives a program's path."""
 
     def find(program):
         path = shutil.which(program)
         if path is None:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+            raise MissingTool(f"{program} is not installed")
         return path
 
     return find

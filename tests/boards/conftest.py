@@ -1,11 +1,9 @@
 import functools
-import os
 
 import pytest
 
 from boards.stand_ins import echo_export
 from strainforge_host.firmware.build import build_firmware
-from strainforge_host.tools import MissingTool
 from validation.networks import tanh_network
 
 
@@ -33,14 +31,3 @@ def model_file(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "my model.sfm"
     model.save(path)
     return path
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
-    """As with `need`: a missing emulator is a skip, but not in CI."""
-    try:
-        return (yield)
-    except MissingTool as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(str(error))

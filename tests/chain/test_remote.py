@@ -189,7 +189,8 @@ def test_validation_finds_a_device_that_differs(part, change, failing, model, re
     ],
     ids=["microbit", "nucleo_f401re"],
 )
-def test_the_flashed_image_is_faithful_in_qemu(board, compiler, adc, model, image_of):
+def test_the_flashed_image_is_faithful_in_qemu(board, compiler, adc, model, image_of, need):
+    need("arm-none-eabi-gcc")
     image = image_of(f"{adc}[rainflow]\nhampel = true", board, compiler=compiler)
     with qemu_board(image) as port, Link(port, PATIENCE) as link:
         validation = Rig(model, link, config=image.config).validate(ROWS[:40], rate=0)
