@@ -3,7 +3,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from boards.conftest import pytest_runtest_call  # noqa: F401
 from chain.setups import gauge_model
 from strainforge.codegen.exporting import compile_model
 from strainforge_host.chain.config import load_config
