@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from strainforge.data.fe.calculix import CalculixResults
 from strainforge.data.fe.criteria import Kind
@@ -64,6 +65,8 @@ class Study:
         used = {c.name for m in self.materials.values() for cs in m.criteria.values() for c in cs}
         self.criteria = [name for name in KIND_OF if name in used]
 
+    # Between its small products an idle BLAS thread spins, on a core that the reader needs.
+    @threadpool_limits.wrap(limits=1, user_api="blas")
     def dataset(self) -> Dataset:
         gauges = self.results.gauges()
         sweeps = read_sweeps(self.settings, list(gauges.readings))
