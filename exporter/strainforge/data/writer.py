@@ -14,14 +14,14 @@ _READ_ONLY_FORMATS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".mat", ".tdms"
 _FORMULA = r"^([=+\-@\t\r])"  # a spreadsheet would run such a cell
 
 
-def check_writable(path: str | Path) -> None:
+def check_table_format(path: str | Path) -> None:
     if Path(path).suffix.lower() in _READ_ONLY_FORMATS:
         raise StrainforgeError(f"Cannot write {path}. End the name in .csv, .tsv or .parquet.")
 
 
 def write_table(path: str | Path, columns: Sequence[tuple[str, Any]]) -> None:
     """Write named columns as Parquet or TSV if the extension says so, and otherwise as CSV."""
-    check_writable(path)
+    check_table_format(path)
     suffix = Path(path).suffix.lower()
     for name, uses in Counter(name for name, _ in columns).items():
         if uses > 1:

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from strainforge.data.fe.dataset import Study
-from strainforge.data.writer import check_writable, write_table
+from strainforge.data.writer import check_table_format, write_table
 from strainforge.files import refuse_overwriting
 from strainforge_host.cli import PASSED
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    check_writable(args.output)
+    check_table_format(args.output)
     study = Study(args.study)
     refuse_overwriting([args.output], [args.study, *study.results.paths])
     table = study.dataset()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from strainforge.data.hampel import hampel
 from strainforge.data.readings import evaluate_parts
-from strainforge.data.writer import check_writable, write_table
+from strainforge.data.writer import check_table_format, write_table
 from strainforge.errors import StrainforgeError
 from strainforge.files import refuse_overwriting
 from strainforge.graph.model import Status
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    check_writable(args.output)
+    check_table_format(args.output)
     refuse_overwriting([args.output], [args.model, args.data])
     model = load(args.model)
     if args.upper and model.bound is None:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from strainforge.files import refuse_overwriting, replacing
+from strainforge.files import refuse_overwriting
 from strainforge.graph.model import Model
 from strainforge_host.cli import PASSED
 from strainforge_host.commands._board_options import add_board
@@ -69,8 +69,7 @@ def run(args: argparse.Namespace) -> int:
 
     refuse_overwriting([args.output], args.data)
     data = gather(open_tables(args.data, args), args.target, args.inputs, args.group, args.weights)
-    # Entered first, so that a place that cannot be written is refused before the search.
-    with replacing(args.output) as draft, workers(args.jobs, args.scheduler), progress_bar() as bar:
+    with workers(args.jobs, args.scheduler), progress_bar() as bar:
         model = fit_model(
             data,
             args.model,
@@ -83,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
             seed=args.seed,
             progress=bar,
         )
-        model.save(draft)
+    model.save(args.output)
     print(*model.record["notes"], *_summary(model, data.grouping, args), sep="\n")
     return PASSED
 
