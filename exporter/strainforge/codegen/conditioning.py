@@ -1,6 +1,5 @@
-"""Gives a kernel sum the smallest weights that provably leave it the same function.
+"""Refits a kernel sum's weights, so that it stays the same function with its centres rounded.
 
-Large weights of opposite sign cancel in exact arithmetic and amplify rounding in any other.
 Every radial kernel here has k(x, x) = 1, so two sums differ at no x by more than the norm of
 their difference in the kernel's Hilbert space, and that norm is a quadratic form in the weights.
 """
